@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.16)
+project(uq_tta_ros)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(std_msgs REQUIRED)
+find_package(vision_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/UncertainDetection.msg
+  msg/UncertainDetectionArray.msg
+  DEPENDENCIES std_msgs vision_msgs
+)
+
+# The message generator has registered the Python package already, so the sources are laid over it.
+ament_get_python_install_dir(python_dir)
+install(DIRECTORY uq_tta_ros/ DESTINATION ${python_dir}/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY msg/ DESTINATION ${python_dir}/${PROJECT_NAME}/definitions)
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(PROGRAMS scripts/uq-tta DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/uq-tta DESTINATION bin)
+
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(tests test TIMEOUT 1800)
+endif()
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

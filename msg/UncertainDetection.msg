@@ -1,0 +1,50 @@
+# One object in an image, with its uncertainty. The origin is the image's top-left corner, and y points down.
+
+# Class name; one of the names on ~/label_info.
+string label
+
+# Probability, 0 to 1. If calibrated, the chance that this detection is right; otherwise equal to raw_score.
+float64 score
+
+# The network's score, 0 to 1, fused over the views.
+float64 raw_score
+
+# True if a fitted calibration gave score, covariance and gate95.
+bool calibrated
+
+# Centre and size, in pixels of the source image. The angle is always 0.
+vision_msgs/BoundingBox2D bbox
+
+# In px^2: row-major 4x4 over centre x, centre y, width and height. Positive definite.
+float64[16] covariance
+
+# Squared Mahalanobis distance (no unit), over all four coordinates. If calibrated, the true box lies within it
+# for 95% of right detections; otherwise it is the chi-squared value 9.49.
+# Ellipses and filters use covariance * gate95 / 9.49.
+float64 gate95
+
+# Probabilities that sum to 1, one for each class on ~/label_info, in that order.
+float32[] class_probabilities
+
+# Entropy of class_probabilities, in nats.
+float64 class_entropy
+
+# Differential entropy of the box Gaussian, in nats, with lengths in pixels.
+float64 box_entropy
+
+# Count of the views that saw this object.
+uint16 views
+
+# True if the box touches the image's border, so that the object may be larger than its box.
+bool touches_border
+
+# True if the three fields below are set, which needs a camera_info that fits the image.
+bool has_bearing
+
+# Direction of the box's centre, in radians, in the camera's optical frame (x right, y down, z forward).
+# Azimuth is atan2(-x, z): positive to the left. Elevation is atan2(-y, hypot(x, z)): positive upward.
+float64 azimuth
+float64 elevation
+
+# In rad^2: row-major 2x2 over azimuth and elevation. Already widened by gate95 / 9.49.
+float64[4] bearing_covariance

@@ -1,0 +1,1 @@
+"""The method itself: tensors in, tensors out, on whichever device they are."""

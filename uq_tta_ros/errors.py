@@ -1,0 +1,9 @@
+"""The errors that users are meant to see."""
+
+
+class InputError(ValueError):
+    """A setting, file or array cannot be used. The message is one line that names the cause."""
+
+
+class PartialInputError(InputError):
+    """Part of the input could not be read. What came before this error is good, and is kept."""

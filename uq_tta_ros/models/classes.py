@@ -1,0 +1,32 @@
+"""Matches the class names in the settings with a model's own."""
+
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.settings import ROAD_CLASSES, Settings, suggest
+
+
+def published_classes(settings: Settings, names: tuple[str, ...]) -> tuple[str, ...]:
+    wanted = [name.casefold() for name in settings.classes]
+    if wanted == ["auto"] and len(names) == 80 and {*ROAD_CLASSES, "toothbrush"} <= set(names):
+        return ROAD_CLASSES
+    if wanted in (["auto"], ["all"]):
+        return tuple(dict.fromkeys(names))
+    return tuple(dict.fromkeys(_own_spelling(name, names, "classes") for name in settings.classes))
+
+
+def confusable_classes(settings: Settings, names: tuple[str, ...]) -> list[list[str]]:
+    """Sorted, so that equal groups compare equal. The default groups apply as far as the model has their classes."""
+    if settings.resolved_method().fusion == "paper":
+        return []
+    groups = settings.confusable
+    if groups == Settings().confusable:
+        known = {name.casefold() for name in names}
+        groups = tuple(tuple(name for name in group if name in known) for group in groups)
+    spelt = (sorted(_own_spelling(name, names, "confusable") for name in group) for group in groups)
+    return sorted(group for group in spelt if len(group) > 1)
+
+
+def _own_spelling(name: str, names: tuple[str, ...], setting: str) -> str:
+    matches = [name] if name in names else [own for own in names if own.casefold() == name.casefold()]
+    if not matches:
+        raise InputError(f"{setting}: the model has no class {name!r}; {suggest(name, names)}")
+    return matches[0]

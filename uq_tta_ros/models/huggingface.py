@@ -1,0 +1,92 @@
+"""Object detectors from Hugging Face that predict one box for each query, such as DETR."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import box_convert
+
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.models.base import Dropout, Model, above
+
+
+def is_huggingface(name: str) -> bool:
+    """A saved model's folder, or `owner/name`."""
+    path = Path(name).expanduser()
+    if path.exists():
+        return path.is_dir()
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", name)) and path.suffix not in (".pt", ".pth", ".onnx")
+
+
+class _Network(nn.Module):
+    def __init__(self, detector: nn.Module, processor: Any) -> None:
+        super().__init__()
+        self.detector = detector
+        mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else ([0.0], [1.0])
+        self.mean, self.std = (nn.Parameter(torch.tensor(value).view(-1, 1, 1)) for value in (mean, std))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        result = self.detector(pixel_values=(images - self.mean) / self.std)
+        return [result.logits, result.pred_boxes]
+
+
+class HuggingFace(Model):
+    redundant = has_dropout = traceable = False
+    stride = 32
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        detector, processor = _fetch(name)
+        self.network = _Network(detector, processor)
+        labels = detector.config.id2label
+        # COCO's numbering has gaps, which these models fill with "N/A".
+        self.classes = [index for index in sorted(labels) if labels[index] != "N/A"]
+        self.names = tuple(labels[index] for index in self.classes)
+        self.outputs = detector.config.num_labels
+        self.size = max(side for side in dict(processor.size).values() if side)
+        digest = hashlib.sha256()
+        for weight in sorted(hashlib.sha256(p.detach().numpy().tobytes()).digest() for p in detector.parameters()):
+            digest.update(weight)  # sorted by content, since releases of transformers rename the parameters
+        self.digest = digest.hexdigest()
+
+    def decode(
+        self, outputs: Sequence[Tensor], canvas: tuple[int, int], floor: float, dropout: Dropout
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        logits, boxes = outputs
+        # One more output than classes is DETR's "no object"; models without it score each class on its own.
+        scores = logits.softmax(2) if logits.shape[2] > self.outputs else logits.sigmoid()
+        corners = box_convert(boxes, "cxcywh", "xyxy") * boxes.new_tensor(canvas * 2)
+        return above(corners, scores[..., self.classes], floor)
+
+
+def _fetch(name: str) -> tuple[Any, Any]:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        import transformers
+    except ImportError:
+        raise InputError(f"model: {name} needs the extra 'huggingface': pip install transformers timm") from None
+
+    def load(**options: bool) -> tuple[Any, Any]:
+        source = Path(name).expanduser()
+        detector, report = transformers.AutoModelForObjectDetection.from_pretrained(
+            source, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **options
+        )
+        if report["missing_keys"]:
+            raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
+        return detector.float(), transformers.AutoImageProcessor.from_pretrained(
+            source, trust_remote_code=False, **options
+        )
+
+    try:
+        try:
+            return load(local_files_only=True)  # a robot with a full cache contacts nobody
+        except OSError:
+            return load()
+    except Exception as error:  # the hub, the file readers and each architecture have their own error types
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"model: cannot load {name} as a Hugging Face object detector: {cause:.300}") from None

@@ -1,0 +1,51 @@
+"""Ultralytics' anchor-free detectors: YOLOv5u, v8, 11, and the NMS-free YOLO26."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from uq_tta_ros.models.base import Dropout, Model, above
+from uq_tta_ros.models.body import Body, fold_batch_norm
+from uq_tta_ros.models.checkpoint import Checkpoint
+
+
+class _Features(Body):
+    """Stops before the last convolution of each branch: the box branches first, then the class branches."""
+
+    def __init__(self, checkpoint: Checkpoint, branches: list[Any]) -> None:
+        super().__init__(checkpoint)
+        self.branches = fold_batch_norm(nn.ModuleList(branch[:-1] for branch in branches))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return [branch(level) for branch, level in zip(self.branches, super().forward(images) * 2)]
+
+
+class UltralyticsYolo(Model):
+    heads = tuple(f"ultralytics.nn.modules.{name}" for name in ("head.Detect", "head.v10Detect", "Detect"))
+
+    def __init__(self, checkpoint: Checkpoint, digest: str) -> None:
+        super().__init__()
+        head = checkpoint.layers[-1]
+        self.redundant = not hasattr(head, "one2one_cv2")
+        branches = [*head.cv2, *head.cv3] if self.redundant else [*head.one2one_cv2, *head.one2one_cv3]
+        self.network = _Features(checkpoint, branches)
+        self.last = nn.ModuleList(branch[-1] for branch in branches)
+        self.distances, self.strides = head.dfl, head.stride.tolist()
+        self.names, self.digest = checkpoint.names, digest
+        self.stride = int(max(self.strides))
+        trained = checkpoint.train_args.get("imgsz") or 640
+        self.size = int(max(trained) if isinstance(trained, list | tuple) else trained)
+
+    def decode(
+        self, outputs: Sequence[Tensor], canvas: tuple[int, int], floor: float, dropout: Dropout
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        from ultralytics.utils.tal import dist2bbox, make_anchors
+
+        maps = [last(dropout(features.float())) for last, features in zip(self.last, outputs)]
+        levels = len(self.strides)
+        sides, logits = (torch.cat([level.flatten(2) for level in part], 2) for part in (maps[:levels], maps[levels:]))
+        points, strides = make_anchors(maps[:levels], self.strides)
+        boxes = dist2bbox(self.distances(sides).mT, points, xywh=False) * strides
+        return above(boxes, logits.mT.sigmoid(), floor)

@@ -1,0 +1,63 @@
+"""How the passes run. A runtime makes the views and runs the network, and holds no part of the method."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+import torch
+
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.models import Model
+from uq_tta_ros.runtimes.cuda_graph import CudaGraph
+from uq_tta_ros.runtimes.eager import Eager, Runtime
+from uq_tta_ros.settings import Settings
+
+__all__ = ["Runtime", "beside", "start_runtime"]
+
+log = logging.getLogger(__name__)
+
+
+def start_runtime(model: Model, settings: Settings) -> Runtime:
+    """Chooses device, runtime and precision, and moves the model there."""
+    device, runtime = _device(settings.device, settings.runtime), settings.runtime
+    if not model.traceable and (runtime not in ("auto", "eager") or settings.precision == "half"):
+        raise InputError(f"{settings.model} runs only with runtime eager, at full precision")
+    if runtime == "auto":
+        runtime = "openvino" if device.type == "cpu" and model.traceable else "eager"
+        if runtime == "openvino" and not find_spec("openvino"):
+            log.warning("OpenVINO is not installed, so the slower plain PyTorch path runs: pip install openvino")
+            runtime = "eager"
+    if runtime == "eager":
+        return Eager(model, device, half=settings.precision == "half")
+    if (runtime == "cuda-graph") != (device.type == "cuda"):
+        raise InputError(f"runtime {runtime} cannot run on device {device}")
+    if runtime == "cuda-graph":
+        return CudaGraph(model, device, half=settings.precision != "full")
+    if not find_spec("openvino"):
+        raise InputError("runtime openvino is not installed: pip install openvino")
+    from uq_tta_ros.runtimes.openvino import OpenVino
+
+    return OpenVino(model, settings.precision)
+
+
+@contextmanager
+def beside(runtime: Runtime) -> Iterator[None]:
+    """The state in which PyTorch does its share of a frame."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(runtime.torch_threads or threads)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _device(name: str, runtime: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if runtime != "openvino" and torch.cuda.is_available() else "cpu"
+        log.info("Device auto chose %s", name)
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device: {name} was asked for, but PyTorch finds {torch.cuda.device_count()} CUDA GPUs")
+    return device

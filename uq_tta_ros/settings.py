@@ -1,0 +1,244 @@
+"""Every option, declared once, and the methods as named presets."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from uq_tta_ros.errors import InputError
+
+DEFAULT_MODEL = "yolov5s.pt"
+ROAD_CLASSES = ("person", "bicycle", "car", "motorcycle", "bus", "truck")
+PEOPLE = {"person", "pedestrian", "rider"}
+FAINT = 0.05  # nothing fainter becomes a detection
+MAX_PIXELS = 2**27  # four times an 8K frame
+LOADING_SETTINGS = ("model", "device", "runtime", "precision")  # changing one means loading the network again
+
+Self = TypeVar("Self", bound="Options")
+
+
+class Options(BaseModel):
+    """Immutable, checked values whose errors read as one line."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+    @classmethod
+    def of(cls: type[Self], values: Any) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+            reason = first["msg"].removeprefix("Value error, ")
+            if first["type"] not in ("value_error", "missing"):
+                reason += f", not {first['input']!r:.80}"
+            raise InputError(f"{where}: {reason}" if where else reason) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {suggest(str(key), cls.model_fields)}")
+        return values
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """Words for the end of an error about a name that is not among the known ones."""
+    known = list(known)
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+
+
+def check_frame_size(width: int, height: int) -> None:
+    if not width or not height:
+        raise InputError(f"the image is empty ({width}×{height})")
+    if width * height > MAX_PIXELS:
+        raise InputError(f"the image is {width}×{height}, above the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+class View(Options):
+    """One augmented look at the frame. The defaults change nothing."""
+
+    contrast: float = Field(1.0, ge=0, le=10, description="Contrast factor.")
+    brightness: float = Field(1.0, ge=0, le=10, description="Brightness factor.")
+    gamma: float = Field(1.0, gt=0, le=10, description="Gamma; below 1 lightens the shadows.")
+    blur: float = Field(0.0, ge=0, le=10, description="Gaussian σ in source pixels, with a 15×15 kernel.")
+    mirror: bool = Field(False, description="Swap left and right.")
+    shift: int = Field(0, ge=-32, le=32, description="Move right and down by this many network pixels.")
+    zoom: float = Field(1.0, ge=0.25, le=8, description="Scale; above 1 the view is a crop around the focus.")
+    offset_x: float = Field(0.0, ge=-1, le=1, description="Move the crop right of the focus, in frame widths.")
+    offset_y: float = Field(0.0, ge=-1, le=1, description="Move the crop below the focus, in frame heights.")
+
+
+class Method(Options):
+    """Which views to take, and how to fuse their boxes."""
+
+    views: tuple[View, ...] = (View(),)
+    fusion: Literal["paper", "vote"] = "paper"
+    selection: float | Literal["nms"] = 0.01  # keep boxes above this score, or each pass's NMS survivors
+    centre_score: float = FAINT
+    centre_iou: float = 0.45
+    box_iou: float = 0.15  # the cluster that gives the covariance
+    class_iou: float = 1.0  # the cluster that gives the box and the class; at 1, the centre alone
+    score_power: float = 0.0  # a member's vote weighs score ** score_power × zoom ** zoom_power
+    zoom_power: float = 0.0
+    dropout: float = 0.0
+    samples: int = 1  # passes for each view, each with its own dropout mask
+
+
+AUGMENTATIONS = {"contrast": (0.3, 2.0), "brightness": (0.3, 2.0), "gamma": (0.4, 2.0), "blur": (0.1, 3.0)}
+
+
+def colour_views(*names: str) -> tuple[View, ...]:
+    """The paper's ten views: an even grid over each named augmentation's range."""
+    count = 10 // len(names)
+    return tuple(
+        View.of({name: round(low + (high - low) * step / (count - 1), 6)})
+        for name in names
+        for low, high in [AUGMENTATIONS[name]]
+        for step in range(count)
+    )
+
+
+def voting(*views: View) -> Method:
+    return Method(views=views, fusion="vote", centre_iou=0.5, class_iou=0.6, score_power=2, zoom_power=1)
+
+
+METHODS = {
+    "fast": voting(View(), View(zoom=2, mirror=True)),
+    "balanced": voting(View(), View(mirror=True, shift=4), View(zoom=2, mirror=True), View(zoom=3)),
+    "accurate": voting(View(), View(mirror=True, shift=4), View(zoom=2, mirror=True), View(zoom=3)),
+    "paper": Method(views=colour_views("contrast", "brightness")),
+    "single": Method(),
+    "output-redundancy": Method(selection=0.0, box_iou=0.95, class_iou=0.95),
+    "output-redundancy-tuned": Method(),
+    "mc-dropout": Method(selection="nms", box_iou=0.95, class_iou=0.95, dropout=0.1, samples=10),
+    "mc-dropout-tuned": Method(dropout=0.1, samples=10),
+}
+
+
+def _split(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _groups(value: Any) -> Any:
+    if value in ("none", ["none"]):
+        return []
+    value = _split(value)
+    if not isinstance(value, list | tuple):
+        return value
+    return [_split(group.replace("+", ",")) if isinstance(group, str) else group for group in value]
+
+
+def _read_views(value: Any) -> Any:
+    if not isinstance(value, str | Path):
+        return value
+    if value == "":
+        return ()
+    try:
+        views = yaml.safe_load(Path(value).expanduser().read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise ValueError(f"cannot read {value}: {' '.join(str(error).split())}") from None
+    if not isinstance(views, list) or not views:
+        raise ValueError(f"{value} must hold a list of views, such as '- {{zoom: 2, mirror: true}}'")
+    return views
+
+
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)]
+
+
+class Settings(Options):
+    """The detector's settings. Defaults are written as a flag or a ROS parameter would give them."""
+
+    method: str = Field("balanced", description=f"One of {', '.join(METHODS)}.")
+    model: Text = Field(
+        DEFAULT_MODEL,
+        min_length=1,
+        description="A YOLO checkpoint (a path, or a name in $UQ_TTA_MODELS), or a Hugging Face detector's name.",
+    )
+    device: str = Field("auto", description="auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.")
+    min_score: float = Field(0.25, ge=0, le=1, description="Publish detections whose score is above this.")
+    classes: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
+        "auto",
+        validate_default=True,
+        min_length=1,
+        description="Class names with commas between, or all. auto is the six road classes for COCO weights, else all.",
+    )
+    calibration: Text = Field(
+        "auto", min_length=1, description="A calibration file, or none. auto takes the shipped one that fits, if any."
+    )
+    focus_x: float = Field(0.5, ge=0, le=1, description="Where zoomed views look: 0 is the left edge, 1 the right.")
+    focus_y: float = Field(0.5, ge=0, le=1, description="Where zoomed views look: 0 is the top edge, 1 the bottom.")
+    views: Annotated[tuple[View, ...], BeforeValidator(_read_views)] = Field(
+        "", validate_default=True, max_length=64, description="A YAML file of views to take in place of the method's."
+    )
+    confusable: Annotated[tuple[tuple[str, ...], ...], BeforeValidator(_groups)] = Field(
+        "car+truck+bus,bicycle+motorcycle",
+        validate_default=True,
+        description="Groups of classes that fast, balanced and accurate fuse into one detection, or none.",
+    )
+    size: int = Field(0, ge=0, le=4096, description="Long side of a view in pixels. 0 takes the model's own.")
+    runtime: Literal["auto", "eager", "openvino", "cuda-graph"] = Field(
+        "auto", description="auto, eager, openvino or cuda-graph. auto is openvino on a CPU if installed, else eager."
+    )
+    precision: Literal["auto", "full", "half"] = Field(
+        "auto",
+        description="auto, full or half. auto is half for cuda-graph, and for openvino on chips with bf16; else full.",
+    )
+
+    @field_validator("method")
+    @classmethod
+    def _known_method(cls, name: str) -> str:
+        if name not in METHODS:
+            raise ValueError(f"unknown method {name!r}; {suggest(name, METHODS)}")
+        return name
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, name: str) -> str:
+        if name not in ("auto", "cpu", "cuda") and not (name.startswith("cuda:") and name[5:].isdecimal()):
+            raise ValueError(f"unknown device {name!r}; choose from auto, cpu, cuda, cuda:N")
+        return name
+
+    @field_validator("size")
+    @classmethod
+    def _usable_size(cls, size: int) -> int:
+        if 0 < size < 64:
+            raise ValueError(f"{size} pixels is too small; the least is 64")
+        return size
+
+    @field_validator("confusable")
+    @classmethod
+    def _separate_groups(cls, groups: tuple[tuple[str, ...], ...]) -> tuple[tuple[str, ...], ...]:
+        names = [name.casefold() for group in groups for name in group]
+        if len(set(names)) < len(names):
+            raise ValueError("a class may be in only one group")
+        for group in ({name.casefold() for name in group} for group in groups):
+            if len(group) < 2:
+                raise ValueError("a group needs two classes or more, joined by +, as in car+truck")
+            if group & PEOPLE and group & set(ROAD_CLASSES) - PEOPLE:
+                raise ValueError("a person is never merged with a vehicle")
+        return groups
+
+    def resolved_method(self) -> Method:
+        method = METHODS[self.method]
+        return method.model_copy(update={"views": self.views}) if self.views else method
+
+
+class NodeSettings(Options):
+    """What only the node needs."""
+
+    transport: Literal["auto", "raw", "compressed"] = Field(
+        "auto", description="raw reads image, and compressed reads image/compressed. auto takes what is published."
+    )
+    lens: Literal["auto", "raw", "rectified"] = Field(
+        "auto", description="Whether the images are raw or rectified. auto looks for 'rect' in the topic's name."
+    )
+    autostart: bool = Field(True, description="Configure and activate at start, without a lifecycle manager.")
+    marker_distance: float = Field(
+        2.0, ge=0.01, le=1000, description="How far in front of the camera the markers are drawn, in metres."
+    )
