@@ -1,0 +1,1 @@
+"""Detections out: JSON Lines, ROS messages, bags and drawings. Nothing here needs ROS."""

@@ -1,0 +1,67 @@
+"""From pixels to directions, through a camera's lens model."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from uq_tta_ros.detections import Detections, to_centre_size
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.outputs.messages import Bearings
+
+_ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-5)
+# OpenCV 5 folded the iterating variant into the plain function.
+_undistort: Any = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
+_COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+
+
+class Lens:
+    """A `sensor_msgs/CameraInfo`, for the camera's raw images or for its rectified ones."""
+
+    def __init__(self, info: Any, rectified: bool) -> None:
+        self.matrix = np.array(info.p).reshape(3, 4)[:, :3].copy() if rectified else np.array(info.k).reshape(3, 3)
+        self.distortion = np.zeros(0) if rectified else np.array(info.d, float)
+        self.fisheye = not rectified and info.distortion_model == "equidistant"
+        if not (np.isfinite([*self.matrix.flat, *self.distortion]).all() and (self.matrix.diagonal() > 0).all()):
+            raise InputError("camera_info has no focal length, so the camera is not calibrated")
+        if not self.distortion.any():
+            self.distortion = np.zeros(4)
+        elif len(self.distortion) not in _COEFFICIENTS.get(info.distortion_model, ()):
+            raise InputError(
+                f"camera_info's lens model {info.distortion_model!r} with {len(info.d)} values is not known"
+            )
+        if rectified and info.roi.width not in (0, info.width) and any(info.d):
+            raise InputError("camera_info has a region of interest, whose place in a rectified image is not known")
+        self.binning = np.array([max(info.binning_x, 1), max(info.binning_y, 1)])
+        self.offset = np.array([info.roi.x_offset, info.roi.y_offset])
+        self.size = tuple(([info.roi.width or info.width, info.roi.height or info.height] // self.binning).tolist())
+
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """Points (..., 2) as x / z and y / z in the optical frame; NaN where the lens model has no answer."""
+        # A calibration counts from the centre of the first pixel, and boxes from its corner.
+        points = (pixels * self.binning + self.offset - 0.5).reshape(-1, 1, 2)
+        if not len(points):
+            return pixels
+        if self.fisheye:
+            rays = cv2.fisheye.undistortPoints(points, self.matrix, self.distortion, criteria=_ITERATIONS)
+            back = cv2.fisheye.distortPoints(rays, self.matrix, self.distortion)
+        else:
+            rays = _undistort(points, self.matrix, self.distortion, R=None, P=None, criteria=_ITERATIONS)
+            ahead = np.dstack([rays, np.ones((len(rays), 1, 1))])
+            back = cv2.projectPoints(ahead, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
+        converged = np.abs(back - points).max(-1, keepdims=True) < 0.05
+        return np.where(converged, rays, np.nan).reshape(pixels.shape)
+
+    def angles(self, pixels: np.ndarray) -> np.ndarray:
+        """Azimuth (positive left) and elevation (positive up) of points (..., 2)."""
+        x, y = np.moveaxis(self.rays(pixels), -1, 0)
+        return np.stack([np.arctan(-x), np.arctan2(-y, np.hypot(x, 1))], -1)
+
+    def bearings(self, found: Detections) -> Bearings:
+        """Of each box's centre, with its gated covariance carried through the lens to first order."""
+        boxes, covariances = to_centre_size(found.boxes, found.gated_covariances)
+        angles = self.angles(boxes[:, None, :2] + [[0, 0], [2, 0], [0, 2]])
+        slopes = (angles[:, 1:] - angles[:, :1]).swapaxes(1, 2) / 2
+        spread = slopes @ covariances[:, :2, :2] @ slopes.swapaxes(1, 2)
+        known = np.isfinite(angles).all((1, 2))[:, None]
+        return Bearings(np.where(known, angles[:, 0], np.nan), (spread + spread.swapaxes(1, 2)) / 2)
