@@ -1,0 +1,1 @@
+"""Labels, matching, metrics, fitting a calibration, the experiments and the report."""

@@ -1,0 +1,50 @@
+"""95% intervals, from resampling whole groups of frames."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from uq_tta_ros.evaluation.matching import Matches
+from uq_tta_ros.evaluation.metrics import Measures
+
+LEAST_GROUPS = 5
+_CELLS = 2**21  # weights held at once
+
+
+class Figure(NamedTuple):
+    value: float | None
+    interval: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, draws: np.ndarray) -> "Figure":
+        """From the value on the data, followed by those on its resamples."""
+        defined = draws[1:][np.isfinite(draws[1:])]
+        if not np.isfinite(draws[0]):
+            return cls(None, None)
+        if len(defined) < max(1, len(draws) // 2):
+            return cls(float(draws[0]), None)
+        low, high = np.percentile(defined, [2.5, 97.5]).tolist()
+        return cls(float(draws[0]), (low, high))
+
+    def text(self, digits: int = 3) -> str:
+        if self.value is None:
+            return "–"
+        interval = " ({:.{n}f} to {:.{n}f})".format(*self.interval, n=digits) if self.interval else ""
+        return f"{self.value:.{digits}f}{interval}"
+
+
+class Bootstrap:
+    """Draws the same resamples each time, so that the difference of two methods' draws is paired."""
+
+    def __init__(self, groups: np.ndarray) -> None:
+        count = int(groups.max()) + 1
+        # Large sets have narrow intervals, for which fewer resamples do.
+        resamples = 0 if count < LEAST_GROUPS else int(np.clip(10**6 // len(groups), 100, 1000))
+        picks = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples)
+        self.weights = np.vstack([np.ones(len(groups)), picks[:, groups]])
+
+    def draws(self, measure: Callable[[Matches, np.ndarray], Measures], matches: Matches) -> Measures:
+        rows = max(1, _CELLS // max(1, len(matches.found)))
+        parts = [measure(matches, self.weights[at : at + rows]) for at in range(0, len(self.weights), rows)]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,118 @@
+"""The metrics, each computed for many weightings of the frames at once, which is what a bootstrap needs.
+
+Throughout, `weights` is (B, frames) or (B, detections), and a result is (B,), with NaN where it is undefined.
+"""
+
+import numpy as np
+
+from uq_tta_ros.evaluation.matching import Matches
+
+Measures = dict[str, np.ndarray]
+ECE_BINS = 10
+_RECALLS = np.linspace(0, 1, 101)
+
+
+def measure(matches: Matches, weights: np.ndarray) -> Measures:
+    """The main metrics, over the published detections."""
+    found = scored(matches)
+    each, hit = weights[:, found["frame"]], found["hit"][:, 0]
+    right, right_each = found[hit], each[:, hit]
+    objects = weights @ np.bincount(matches.labelled["frame"], ~matches.labelled["ignored"], weights.shape[1])
+    hits, misses = _counts_above(found["score"], hit, each)
+    return {
+        "map": mean_ap(matches.published, weights),
+        "precision": _ratio(hits[:, -1], hits[:, -1] + misses[:, -1]),
+        "recall": _ratio(hits[:, -1], objects),
+        "recall_at_p90": _ratio((hits * (hits >= 9 * misses)).max(1), objects),
+        "nll": _mean(right["nll"], right_each),
+        "coverage": _mean(right["gate_ratio"] <= 1, right_each),
+        "ellipse_coverage": _mean(right["in_ellipses"], right_each),
+        "ece": _calibration_error(found["score"], hit, each),
+        "mue": _least_error(hits, misses),
+    }
+
+
+def measure_as_paper(matches: Matches, weights: np.ndarray) -> Measures:
+    """The paper's four, for each class and then averaged."""
+    published, rows = scored(matches), []
+    for index in np.unique(published["class"]):
+        found = published[published["class"] == index]
+        each, hit = weights[:, found["frame"]], found["hit"][:, 0]
+        by_entropy = np.argsort(found["entropy"], kind="stable")
+        rows.append(
+            [
+                _mean(-np.log(found["score"][hit].clip(1e-12)), each[:, hit]),
+                _mean(found["nll"][hit], each[:, hit]),
+                _least_error(*_counts_above(found["score"], hit, each)),
+                _least_error(*_counts_above(found["entropy"][by_entropy], hit[by_entropy], each[:, by_entropy])),
+            ]
+        )
+    means = _mean_where_defined(np.array(rows).reshape(-1, 4, len(weights)))
+    return dict(zip(("nll_cls", "nll_reg", "mue_cls", "mue_reg"), means))
+
+
+def scored(matches: Matches) -> np.ndarray:
+    """The published detections that count as right or wrong, best first."""
+    found = matches.found[matches.found["published"] & ~matches.found["ignored"][:, 0]]
+    return found[np.argsort(-found["score"], kind="stable")]
+
+
+def mean_ap(matches: Matches, weights: np.ndarray) -> np.ndarray:
+    """COCO's AP in percent. faster-coco-eval gives the same figure, but takes too long to repeat."""
+    labelled, rows = matches.labelled[~matches.labelled["ignored"]], []
+    for index in np.unique(labelled["class"]):
+        found = matches.found[matches.found["class"] == index]
+        found = found[np.argsort(-found["score"], kind="stable")]
+        objects = weights @ np.bincount(labelled["frame"][labelled["class"] == index], minlength=weights.shape[1])
+        each = weights[:, found["frame"]]
+        ranks = _running(each)
+        areas = [_area(each, ranks, hit, ignored, objects) for hit, ignored in zip(found["hit"].T, found["ignored"].T)]
+        rows.append(np.where(objects > 0, np.mean(areas, axis=0), np.nan))
+    return 100 * _mean_where_defined(np.array(rows).reshape(-1, len(weights)))
+
+
+def _area(each: np.ndarray, ranks: np.ndarray, hit: np.ndarray, ignored: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """Under the precision envelope, at 101 recalls. Precision peaks only at hits, so only those are visited."""
+    at = np.flatnonzero(hit)
+    hits = each[:, at].cumsum(1)
+    counted = ranks[:, at + 1] - _running(each[:, ignored])[:, ignored.cumsum()[at]]
+    precision = np.pad(hits / counted.clip(1), ((0, 0), (0, 1)))
+    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+    recall = hits / objects.clip(1)[:, None]
+    return np.array([line[np.searchsorted(reached, _RECALLS)].mean() for line, reached in zip(envelope, recall)])
+
+
+def _running(values: np.ndarray) -> np.ndarray:
+    """Running sums along each row, starting with 0."""
+    return np.pad(values.cumsum(1), ((0, 0), (1, 0)))
+
+
+def _counts_above(ranking: np.ndarray, hit: np.ndarray, each: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Hits and misses accepted at each threshold on a sorted ranking. Equal values stand or fall together."""
+    cuts = np.flatnonzero(np.diff(ranking, prepend=np.nan, append=np.nan) != 0)
+    return _running(each * hit)[:, cuts], _running(each * ~hit)[:, cuts]
+
+
+def _least_error(hits: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    return (1 - _ratio(hits, hits[:, -1:]) + _ratio(misses, misses[:, -1:])).min(1) / 2
+
+
+def score_bins(scores: np.ndarray) -> np.ndarray:
+    return (scores * ECE_BINS).astype(int).clip(0, ECE_BINS - 1)
+
+
+def _calibration_error(scores: np.ndarray, hit: np.ndarray, each: np.ndarray) -> np.ndarray:
+    gaps = np.eye(ECE_BINS)[score_bins(scores)] * (scores - hit)[:, None]
+    return _ratio(np.abs(each @ gaps).sum(1), each.sum(1))
+
+
+def _mean(values: np.ndarray, each: np.ndarray) -> np.ndarray:
+    return _ratio(each @ values.astype(float), each.sum(1))
+
+
+def _mean_where_defined(rows: np.ndarray) -> np.ndarray:
+    return _ratio(np.nansum(rows, axis=0), np.isfinite(rows).sum(0))
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top / np.where(bottom > 0, bottom, np.nan)

@@ -1,0 +1,82 @@
+"""Finds each frame's labels by name, and groups frames that are not independent."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.evaluation.frame_labels import FrameLabels
+from uq_tta_ros.sources.files import IMAGE_SUFFIXES
+
+
+class Pairing:
+    """Names match whatever their letter case and image suffix, and if one's folders end the other's."""
+
+    def __init__(self, labels: list[FrameLabels]) -> None:
+        self.labels = labels
+        self.unlabelled: list[str] = []
+        self._taken: dict[FrameLabels, str] = {}
+        self._by_path: dict[tuple[str, ...], list[FrameLabels]] = defaultdict(list)
+        self._by_ending: dict[tuple[str, ...], list[FrameLabels]] = defaultdict(list)
+        for frame in labels:
+            self._by_path[_parts(frame.name)].append(frame)
+            for ending in _endings(_parts(f"{frame.video}/{frame.name}")):
+                self._by_ending[ending].append(frame)
+
+    def find(self, name: str) -> FrameLabels | None:
+        """The labels of the frame with this name. Call it once for each frame."""
+        found = self._candidates(name)
+        if not found:
+            self.unlabelled.append(name)
+            return None
+        if len(found) > 1:
+            raise InputError(f"frame {name} fits several labelled frames: {found[0].name} and {found[1].name}")
+        if found[0] in self._taken:
+            raise InputError(f"frames {self._taken[found[0]]} and {name} both fit the labels of {found[0].name}")
+        self._taken[found[0]] = name
+        return found[0]
+
+    def find_all(self, names: Sequence[str]) -> dict[str, FrameLabels]:
+        self.require_any(names)
+        return {name: labels for name in names if (labels := self.find(name))}
+
+    @property
+    def unused(self) -> list[str]:
+        return [frame.name for frame in self.labels if frame not in self._taken]
+
+    def require_any(self, names: Sequence[str]) -> None:
+        if not any(map(self._candidates, names)):
+            frames = f"a frame is named {names[0]!r}" if names else "there are no frames"
+            raise InputError(f"no frame has labels: {frames}, and a labelled frame is named {self.labels[0].name!r}")
+
+    def _candidates(self, name: str) -> list[FrameLabels]:
+        parts = _parts(name)
+        longer = self._by_ending.get(parts, [])
+        if len(longer) > 1:
+            longer = self._by_path.get(parts, longer)
+        shorter = (self._by_path[ending] for ending in _endings(parts) if ending in self._by_path)
+        return longer or next(shorter, [])
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/").strip().lstrip("/"))
+    return (path.with_suffix("") if path.suffix in IMAGE_SUFFIXES else path).parts
+
+
+def _endings(parts: tuple[str, ...]) -> Iterable[tuple[str, ...]]:
+    return (parts[start:] for start in range(len(parts)))
+
+
+def group_frames(frames: Sequence[FrameLabels]) -> np.ndarray:
+    """A group number for each frame: by video, else by the drive in a BDD100K name, else by consecutive blocks."""
+    block = min(100, max(1, len(frames) // 20))
+
+    def group(index: int, frame: FrameLabels) -> str:
+        drive = re.search(r"(?:^|/)([0-9a-f]{8})-[0-9a-f]{8}", frame.name)
+        return f"video {frame.video}" if frame.video else f"drive {drive[1]}" if drive else f"block {index // block}"
+
+    return np.unique([group(*numbered) for numbered in enumerate(frames)], return_inverse=True)[1]
