@@ -1,0 +1,3 @@
+from uq_tta_ros.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""The `uq-tta` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import logging
+import signal
+import sys
+
+import typer
+
+from uq_tta_ros.cli import bag, bench, calibrate, demo, detect, evaluate, experiment, node, play, replay
+from uq_tta_ros.errors import InputError
+
+app = typer.Typer(
+    help="Object detection with calibrated probabilities and box covariances.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    detect.detect,
+    bag.bag,
+    replay.replay,
+    evaluate.evaluate,
+    calibrate.calibrate,
+    experiment.experiment,
+    bench.bench,
+):
+    app.command()(command)
+for command in (node.node, play.play):
+    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("uq_tta_ros").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # close files as on Ctrl-C
+    try:
+        app(prog_name="uq-tta")
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,54 @@
+"""Options that several commands share. The detector's flags are made from `Settings`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.settings import Settings
+
+Input = Annotated[Path, typer.Argument(metavar="INPUT", help="An image, folder, video or bag.")]
+Labels = Annotated[Path, typer.Option(help="BDD100K or COCO labels, or a folder of BDD100K or YOLO label files.")]
+Topic = Annotated[str | None, typer.Option(help="The topic to read, where a bag has several.")]
+Names = Annotated[Path | None, typer.Option(help="A CSV of stamp and name, for a bag that has no frame names.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
+Rate = Annotated[float | None, typer.Option(min=0.001, max=1e6, help="Frames a second, in place of the recorded rate.")]
+
+
+def with_settings(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds a flag for each setting. The command gets those that were given, checked, as its `settings`."""
+    fields = {name: field for name, field in Settings.model_fields.items() if name not in without}
+
+    def flag(name: str) -> inspect.Parameter:
+        field = fields[name]
+        option = typer.Option(help=field.description, show_default=str(field.default), rich_help_panel="Settings")
+        kind = Annotated[(type(field.default) | None, option)]  # type: ignore[valid-type]
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            given = {name: value for name in fields if (value := arguments.pop(name)) is not None}
+            Settings.of(given)
+            command(settings=given, **arguments)
+
+        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "settings"]
+        parameters = [*own, *map(flag, fields)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def protect(overwrite: bool, *outputs: Path, inputs: tuple[Path | None, ...] = ()) -> None:
+    """Refuses to replace an output unless asked to, and ever to replace an input."""
+    for output in (output for output in outputs if output.exists()):
+        if any(source and source.exists() and output.samefile(source) for source in inputs):
+            raise InputError(f"{output} is an input of this command; choose another output")
+        if not overwrite and (not output.is_dir() or any(output.iterdir())):
+            raise InputError(f"{output} exists; choose another output, or pass --overwrite")

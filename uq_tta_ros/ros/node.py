@@ -1,0 +1,170 @@
+"""The lifecycle node. Its executor only hands frames over, so it answers parameters and services during inference."""
+
+import time
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+
+from uq_tta_ros.detector import Detector
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.outputs.bearing import Lens
+from uq_tta_ros.outputs.messages import stamp_of
+from uq_tta_ros.ros import parameters
+from uq_tta_ros.ros.answers import Answer, Answers
+from uq_tta_ros.ros.camera import Camera
+from uq_tta_ros.ros.health import Health
+from uq_tta_ros.ros.worker import NewestOnly
+from uq_tta_ros.settings import LOADING_SETTINGS
+from uq_tta_ros.sources.encodings import decode_message
+from uq_tta_ros.sources.records import Record
+
+_BLANK = np.zeros((720, 1280, 3), np.uint8)
+
+
+class DetectorNode(LifecycleNode):
+    def __init__(self, arguments: list[str]) -> None:
+        super().__init__("uq_tta_detector")
+        self.settings, self.options = parameters.declare(self, arguments)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self.detector: Detector | None = None
+        self.active, self.fatal = False, ""
+        self.health, self.answers = Health(), Answers(self)
+        self.camera = Camera(self, self._on_image, self._on_camera_info)
+        self.camera_info: Record | None = None
+        self.worker = NewestOnly(self._process)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._silence = ""
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
+        self.create_timer(0.1, self._follow_camera, clock=steady)
+        self.create_timer(1.0, self._diagnose, clock=steady)
+
+    def on_configure(self, _: Any) -> TransitionCallbackReturn:
+        try:
+            detector = Detector(**dict(self.settings))
+            detector(_BLANK)  # warm before it is active
+        except Exception as error:  # rclpy would swallow it without a word
+            self.get_logger().error(str(error) if isinstance(error, InputError) else repr(error))
+            return TransitionCallbackReturn.FAILURE
+        self._use(detector)
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, _: Any) -> TransitionCallbackReturn:
+        try:
+            self.camera.update(self.options.transport)
+        except Exception as error:  # such as a bad QoS override
+            self.get_logger().error(f"Cannot subscribe: {error}")
+            self.camera.stop()
+            return TransitionCallbackReturn.FAILURE
+        self.active = True
+        self.health.heard()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, _: Any) -> TransitionCallbackReturn:
+        self.active = False
+        self.camera.stop()
+        self.health.count(dropped=self.worker.offer())
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
+        self.detector = None
+        return self.on_deactivate(state)
+
+    on_shutdown = on_cleanup
+
+    def _on_image(self, topic: str, kind: str, data: bytes) -> None:
+        self.health.heard()
+        self.health.count(received=1, dropped=self.worker.offer(Record(topic, kind, time.monotonic_ns(), data)))
+
+    def _on_camera_info(self, topic: str, kind: str, data: bytes) -> None:
+        self.camera_info = Record(topic, kind, 0, data)
+
+    def _process(self, record: Record) -> None:
+        """On the worker's thread. A frame that fails gets no answer, so it never looks like an empty road."""
+        detector = self.detector
+        try:
+            message = record.message()
+            image, started = decode_message(message), time.monotonic()
+            found, inference = detector(image) if detector else None, time.monotonic() - started
+            if not self.active or detector is None or found is None:
+                self.health.count(dropped=1)
+                return
+            lens, name = self._lens(record.topic, image), detector.calibration_name
+            self.answers.publish(Answer(message.header, image, found, name, lens, self.options.marker_distance))
+        except Exception as error:
+            reason = str(error) if isinstance(error, InputError) else repr(error)
+            self.health.failed(reason)
+            self.get_logger().warning(f"Skipped a frame: {reason}", throttle_duration_sec=5)
+            if detector and not isinstance(error, InputError):
+                self._check_device(detector)
+        else:
+            stamp = stamp_of(message)
+            age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else None
+            self.health.answered(record.time_ns / 1e9, inference, age)
+
+    def _check_device(self, detector: Detector) -> None:
+        """If even the warm-up frame fails, the fault is not the frame's: a lost GPU needs a new process."""
+        try:
+            detector(_BLANK)
+        except Exception as error:
+            self.fatal = f"The detector no longer runs on {detector.runtime.device}: {error!r}"
+
+    def _lens(self, topic: str, image: np.ndarray) -> Lens | None:
+        if self.camera_info is None:
+            return None
+        by_name = "rect" in topic.removesuffix("/compressed").rpartition("/")[2]
+        rectified = by_name if self.options.lens == "auto" else self.options.lens == "rectified"
+        try:
+            lens = Lens(self.camera_info.message(), rectified)
+            if lens.size != (image.shape[1], image.shape[0]):
+                raise InputError("camera_info is for {}×{}, which is not the image's size".format(*lens.size))
+        except InputError as error:
+            self.get_logger().warning(f"No bearings or markers: {error}", throttle_duration_sec=30)
+            return None
+        return lens
+
+    def _on_parameters(self, changed: list[Any]) -> SetParametersResult:
+        changes = {one.name: one.value for one in changed if one.name in parameters.FIELDS}
+        try:
+            settings, options = parameters.check(dict(self.settings) | dict(self.options) | changes)
+            if self.detector and settings != self.settings:
+                if fixed := [
+                    name for name in LOADING_SETTINGS if getattr(settings, name) != getattr(self.settings, name)
+                ]:
+                    raise InputError(
+                        f"{fixed[0]} cannot change while a network is loaded; deactivate and clean up first"
+                    )
+                self._use(self.detector.changed(**dict(settings)))
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.settings, self.options = settings, options
+        return SetParametersResult(successful=True)
+
+    def _use(self, detector: Detector) -> None:
+        for line in detector.describe():
+            if not self.detector or line not in self.detector.describe():
+                self.get_logger().info(line)
+        self.detector = detector
+        self.answers.announce(detector.model.names, detector.settings.min_score)
+
+    def _follow_camera(self) -> None:
+        if self.active:
+            self.camera.update(self.options.transport)
+
+    def _diagnose(self) -> None:
+        silent = self.active and self.health.silent
+        silence = f"No frames: {self.camera.why_silent(self.options.transport)}" if silent else ""
+        if silence and silence != self._silence:
+            self.get_logger().warning(silence)
+        self._silence, detector = silence, self.detector
+        facts = {"method": self.settings.method, "device": "", "calibration": ""}
+        if detector:
+            facts |= {"device": detector.runtime.description, "calibration": detector.calibration_name or "none"}
+        status = self.health.status(silence if self.active else "Not active", facts)
+        status.name, status.hardware_id = f"{self.get_fully_qualified_name()[1:]}: detector", self.camera.topic
+        array = DiagnosticArray(status=[status])
+        array.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(array)

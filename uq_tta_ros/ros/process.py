@@ -1,0 +1,92 @@
+"""Runs the node as a process: start, signals, and the exit status."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import TransitionCallbackReturn
+from rclpy.signals import SignalHandlerOptions
+
+from uq_tta_ros.errors import InputError
+
+
+def run_node(arguments: list[str]) -> int:
+    start_ros(arguments)
+    node, status = None, 0
+    try:
+        from uq_tta_ros.ros.node import DetectorNode  # slow, and Ctrl-C must be clean here too
+
+        node = DetectorNode(arguments)
+        status = _spin(node)
+    except KeyboardInterrupt:
+        pass
+    if node and not (node.worker.stop(1) and node.answers.painter.stop(1)):
+        os._exit(status)  # a pass cannot be interrupted, and Python must not be torn down under it
+    if node:
+        node.destroy_node()
+    rclpy.shutdown()
+    return status
+
+
+def start_ros(arguments: list[str]) -> None:
+    """With our own signal handling: one KeyboardInterrupt, however many signals a launch system sends."""
+
+    def interrupt(*_: Any) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    try:
+        rclpy.init(args=[sys.argv[0], *arguments], signal_handler_options=SignalHandlerOptions.NO)
+    except Exception as error:  # rclpy's error types are private
+        raise InputError(f"ROS cannot start with these arguments: {' '.join(str(error).split())}") from None
+    if stray := rclpy.utilities.remove_ros_args([sys.argv[0], *arguments])[1:]:
+        raise InputError(f"{stray[0]} is not a ROS argument; give settings as in: --ros-args -p min_score:=0.5")
+
+
+def _spin(node: Any) -> int:
+    logger = logging.getLogger("uq_tta_ros")
+    logger.handlers, logger.propagate = [_ToRos(node.get_logger())], False
+    _refuse_invalid_transitions(node)
+    success = TransitionCallbackReturn.SUCCESS
+    if node.options.autostart and not (node.trigger_configure() == success and node.trigger_activate() == success):
+        return 1
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while not node.fatal:
+        executor.spin_once(timeout_sec=0.1)
+    node.get_logger().fatal(node.fatal)
+    return 1
+
+
+def _refuse_invalid_transitions(node: Any) -> None:
+    """rclpy lets a request such as "activate" while active raise out of the executor, which would end the node."""
+    service = next(one for one in node.services if one.srv_name.endswith("/change_state"))
+    change_state = service.callback
+
+    def guarded(request: Any, response: Any) -> Any:
+        try:
+            return change_state(request, response)
+        except RuntimeError as error:
+            node.get_logger().warning(f"Transition refused: {error}")
+            return response
+
+    service.callback = guarded
+
+
+class _ToRos(logging.Handler):
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self.logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:  # rclpy ties each line of code to one severity
+            self.logger.warning(record.getMessage())
+        else:
+            self.logger.info(record.getMessage())
