@@ -32,6 +32,9 @@ class Candidates:
     def __getitem__(self, index: Any) -> Candidates:
         return replace(self, boxes=self.boxes[index], scores=self.scores[index], view=self.view[index])
 
+    def cpu(self) -> Candidates:
+        return replace(self, **{name: value.cpu() for name, value in vars(self).items() if hasattr(value, "cpu")})
+
 
 @dataclass(frozen=True, eq=False)
 class Detections:

@@ -12,7 +12,7 @@ from uq_tta_ros.core.calibration_file import Binding, choose_calibration
 from uq_tta_ros.core.clustering import group_classes, score_floor
 from uq_tta_ros.core.dropout import seeded_dropout
 from uq_tta_ros.core.fusion import Fusion
-from uq_tta_ros.core.views import lay_out
+from uq_tta_ros.core.views import Layout, lay_out
 from uq_tta_ros.detections import Candidates, Detections
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.models import load_model
@@ -37,9 +37,8 @@ class Detector:
 
     def candidates(self, image: np.ndarray, method: Method | None = None) -> Candidates:
         """The boxes of every view, in source pixels. An experiment may name another method's views."""
-        method, frame = method or self.fusion.method, _to_rgb(image)
-        focus = (self.settings.focus_x, self.settings.focus_y)
-        layout = lay_out(method.views, frame.shape[1], frame.shape[0], self.binding.size, self.model.stride, focus)
+        method = method or self.fusion.method
+        frame, layout = self.prepare(image, method)
         dropout, parts, done = seeded_dropout(method.dropout), [], 0
         with self._running, beside(self.runtime):
             for outputs in self.runtime(frame, layout):
@@ -49,6 +48,10 @@ class Detector:
                 done += len(outputs[0])
             boxes, scores, passes = (torch.cat(column) for column in zip(*parts))
             return layout.to_source(boxes, scores, passes, method.samples)
+
+    def prepare(self, image: np.ndarray, method: Method) -> tuple[torch.Tensor, Layout]:
+        frame, focus = _to_rgb(image), (self.settings.focus_x, self.settings.focus_y)
+        return frame, lay_out(method.views, frame.shape[1], frame.shape[0], self.binding.size, self.model.stride, focus)
 
     def fuse(self, candidates: Candidates) -> Detections:
         """Every object among the candidates, before `classes` and `min_score` filter them."""

@@ -105,13 +105,23 @@ def colour_views(*names: str) -> tuple[View, ...]:
 
 
 def voting(*views: View) -> Method:
-    return Method(views=views, fusion="vote", centre_iou=0.5, class_iou=0.6, score_power=2, zoom_power=1)
+    """The constants and the views below come from scripts/search.py."""
+    return Method(views=views, fusion="vote", box_iou=0.3, class_iou=0.7, score_power=1, zoom_power=1)
 
 
+_SIDES = View(zoom=1.5, offset_x=-0.17), View(zoom=1.5, offset_x=0.17, mirror=True)
 METHODS = {
     "fast": voting(View(), View(zoom=2, mirror=True)),
-    "balanced": voting(View(), View(mirror=True, shift=4), View(zoom=2, mirror=True), View(zoom=3)),
-    "accurate": voting(View(), View(mirror=True, shift=4), View(zoom=2, mirror=True), View(zoom=3)),
+    "balanced": voting(View(), *_SIDES, View(zoom=2.5, mirror=True)),
+    "accurate": voting(
+        View(),
+        View(zoom=0.75, mirror=True),
+        *_SIDES,
+        View(zoom=2, offset_x=-0.2, mirror=True),
+        View(zoom=2, offset_x=0.2, mirror=True),
+        View(zoom=3),
+        View(zoom=4),
+    ),
     "paper": Method(views=colour_views("contrast", "brightness")),
     "single": Method(),
     "output-redundancy": Method(selection=0.0, box_iou=0.95, class_iou=0.95),

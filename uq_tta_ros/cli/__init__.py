@@ -26,8 +26,9 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
-for command in (node.node, play.play):
-    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(command)
+_with_ros_arguments = app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+_with_ros_arguments(node.node)
+_with_ros_arguments(play.play)
 
 
 def main() -> None:

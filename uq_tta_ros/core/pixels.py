@@ -10,7 +10,7 @@ BLUR_KERNEL = 15
 
 
 class Pixels:
-    """On 8-bit RGB images (H, W, 3). A runtime may swap in quicker ones that give the same within one level."""
+    """On 8-bit RGB images (H, W, 3). A runtime may swap in quicker ones that give the same within a level or two."""
 
     @staticmethod
     def recolour(image: Tensor, view: View) -> Tensor:

@@ -70,7 +70,7 @@ class Fitter:
         self.examples: list[Example] = []  # each frame, and then its mirror image
 
     def add(self, candidates: Candidates, labels: FrameLabels) -> None:
-        candidates = replace(candidates, **{k: v.cpu() for k, v in vars(candidates).items() if isinstance(v, Tensor)})
+        candidates = candidates.cpu()
         truth, width = self.classes.truth(labels, candidates.width, candidates.height), candidates.width
         # Mirroring doubles the data, and keeps the model from learning which side the traffic drives on.
         mirrored = replace(candidates, boxes=_mirror(candidates.boxes, width), bounds=_mirror(candidates.bounds, width))

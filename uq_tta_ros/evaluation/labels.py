@@ -39,6 +39,9 @@ def _read_json(path: Path) -> Iterator[FrameLabels]:
     with path.open("rb") as file:
         try:
             if next(ijson.parse(_rewound(file)))[1] == "start_array":
+                # A few real frames lack the key, but a file without it would pass for empty scenes.
+                if next(_items(file, "item"), None) and not any("labels" in frame for frame in _items(file, "item")):
+                    raise ValueError("no frame has 'labels'")
                 yield from map(_bdd_frame, _items(file, "item"))
             elif next(_items(file, "images.item"), None) is not None:
                 yield from _coco_frames(file)

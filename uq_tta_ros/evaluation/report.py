@@ -80,6 +80,6 @@ def _crop(image: np.ndarray, box: np.ndarray, labels: np.ndarray, side: int = 24
     centred = shift + (scale - 1) / 2  # OpenCV counts from pixel centres
     crop = cv2.warpAffine(image, np.array([[scale, 0, centred[0]], [0, scale, centred[1]]]), (side, side))
     for boxes, ink in ((labels, (90, 255, 90)), ([box], (255, 60, 255))):
-        for corners in (np.reshape(boxes, (-1, 2, 2)) * scale + shift).round().astype(int).tolist():
-            cv2.rectangle(crop, *corners, ink, 2)
+        for start, end in (np.reshape(boxes, (-1, 2, 2)) * scale + shift).round().astype(int).tolist():
+            cv2.rectangle(crop, start, end, ink, 2)
     return data_url(cv2.imencode(".jpg", crop)[1].tobytes(), "jpeg")

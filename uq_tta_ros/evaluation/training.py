@@ -15,13 +15,13 @@ Loss = Callable[[Tensor, Tensor], Tensor]  # outputs (members, R, out) and targe
 
 
 class Recipe(NamedTuple):
+    steps: int
+    prior: float  # weight decay, in units of one row's loss, so that it fades as the data grows
     hidden: tuple[int, ...] = (32,)
     repeats: int = 2  # members for each fold
-    steps: int = 600
-    prior: float = 10.0  # weight decay, in units of one row's loss, so that it fades as the data grows
 
 
-BOX_RECIPE, SCORE_RECIPE = Recipe(prior=50), Recipe(prior=15, steps=1000)
+BOX_RECIPE, SCORE_RECIPE = Recipe(steps=600, prior=150), Recipe(steps=1500, prior=25)
 
 
 def train(inputs: Tensor, targets: Tensor, folds: Tensor, outputs: int, loss: Loss, recipe: Recipe) -> Layers:

@@ -39,7 +39,7 @@ class OpenVino:
         self.precision = "bf16" if native and precision != "full" else "f32"
         self.description = f"cpu, OpenVINO, {self.precision}"
         self.network = self._convert(model)
-        self._requests = lru_cache(maxsize=3)(self._compile)
+        self._requests = lru_cache(maxsize=4)(self._compile)
 
     def __call__(self, frame: Tensor, layout: Layout) -> Iterator[Sequence[Tensor]]:
         requests = self._requests(layout.canvas, len(layout.views))

@@ -1,0 +1,58 @@
+"""Small inputs made by hand."""
+
+import numpy as np
+import torch
+
+from uq_tta_ros.core.clustering import group_classes
+from uq_tta_ros.core.fusion import Fusion
+from uq_tta_ros.detections import Candidates
+from uq_tta_ros.evaluation.frame_labels import FrameLabels
+from uq_tta_ros.outputs.jsonl import detections_from
+from uq_tta_ros.settings import ROAD_CLASSES
+
+EVERYWHERE = [-np.inf, -np.inf, np.inf, np.inf]
+
+
+def candidates(rows, bounds=(EVERYWHERE,)):
+    """From rows of box, {class: score}, and view."""
+    scores = [[by_name.get(name, 0.0) for name in ROAD_CLASSES] for _, by_name, _ in rows]
+    return Candidates(
+        torch.tensor([box for box, _, _ in rows], dtype=torch.float64).reshape(-1, 4),
+        torch.tensor(scores).reshape(-1, 6),
+        torch.tensor([view for _, _, view in rows], dtype=torch.long),
+        torch.tensor(bounds, dtype=torch.float64),
+        torch.ones(len(bounds), dtype=torch.float64),
+        1280,
+        720,
+        0.5,
+    )
+
+
+def fusion(method, confusable=(("car", "truck", "bus"), ("bicycle", "motorcycle"))):
+    return Fusion(method, ROAD_CLASSES, group_classes(ROAD_CLASSES, confusable if method.fusion == "vote" else []))
+
+
+def record(box, score=0.9, label="car", variance=4.0, **more):
+    return {"label": label, "score": score, "box": box, "covariance": (variance * np.eye(4)).tolist()} | more
+
+
+def detections(*records):
+    return detections_from(list(records))
+
+
+def labelled(name, *rows, **about):
+    """From rows of box, category, and optionally the crowd flag."""
+    return FrameLabels.of(name, [(*row, False)[:3] for row in rows], **about)
+
+
+def assert_same(first, second, tolerance=1e-6):
+    assert first.labels.tolist() == second.labels.tolist()
+    assert first.calibrated.tolist() == second.calibrated.tolist()
+    for name in ("boxes", "covariances", "scores", "raw_scores", "gate95"):
+        np.testing.assert_allclose(getattr(first, name), getattr(second, name), atol=tolerance, rtol=tolerance)
+
+
+def share_alike(first, second, pixels, score):
+    """The share of the first's detections that the second has too."""
+    close = (np.abs(first.boxes[:, None] - second.boxes).max(2) <= pixels) & (first.labels[:, None] == second.labels)
+    return (close & (np.abs(first.scores[:, None] - second.scores) <= score)).any(1).mean()

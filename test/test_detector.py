@@ -1,0 +1,166 @@
+import json
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from conftest import run_python
+from made import assert_same, detections, record, share_alike
+
+from uq_tta_ros import Detector, InputError
+from uq_tta_ros.settings import ROAD_CLASSES
+
+GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+NO_GPU = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+RUNTIMES = [
+    ("cpu", "eager"),
+    ("cpu", "openvino"),
+    pytest.param("cuda", "eager", marks=GPU),
+    pytest.param("cuda", "cuda-graph", marks=GPU),
+]
+
+
+@pytest.mark.parametrize("model", ["yolov5s.pt", "yolov5n.pt"])
+@pytest.mark.parametrize(("device", "runtime"), RUNTIMES)
+def test_single_is_plain_yolov5(detector, data, model, device, runtime):
+    one = detector(model=model, device=device, runtime=runtime, precision="full").changed(
+        method="single", classes="all"
+    )
+    alike = wanted = found = 0
+    for name, boxes in json.loads((data / "weights/expected-single-pass.json").read_text())[model].items():
+        ours = one(cv2.imread(str(data / "bdd/check/images" / name)))
+        theirs = detections(*(record(**box) for box in boxes))
+        alike += share_alike(theirs, ours, 1.5, 0.02) * len(theirs) if boxes else 0
+        wanted, found = wanted + len(theirs), found + len(ours)
+    assert alike >= 0.95 * max(wanted, found) > 100
+
+
+@pytest.mark.parametrize("method", ["balanced", "paper"])
+@pytest.mark.parametrize("precision", ["full", "auto"])
+@pytest.mark.parametrize(("device", "runtime"), RUNTIMES[1:])
+def test_fast_paths_agree_with_the_plain_one(detector, street, method, precision, device, runtime):
+    plain = detector(runtime="eager").changed(method=method)(street)
+    fast = detector(model="yolov5s.pt", device=device, runtime=runtime, precision=precision).changed(method=method)
+    fast(street[::-1])  # its buffers now hold another frame
+    assert share_alike(plain, fast(street), *((1.5, 0.03) if precision == "full" else (4, 0.06))) >= 0.85
+
+
+def test_one_batch_gives_what_one_view_at_a_time_does(data, street):
+    one = Detector(device="cpu", runtime="eager", model="yolov5n.pt")
+    expected, one.runtime.batched = one(street), True
+    assert_same(one(street), expected, 1e-3)
+
+
+def test_half_precision_decodes_boxes_in_full(detector, street):
+    small = {"runtime": "eager", "model": "yolov5n.pt", "method": "single", "size": 320}
+    assert share_alike(detector(**small)(street), detector(**small, precision="half")(street), 1.5, 0.02) >= 0.85
+
+
+def test_the_default_is_calibrated_and_sorted(detector, street):
+    found = detector()(street)
+    assert len(found) > 10 and found.calibrated.all() and set(found.labels) <= set(ROAD_CLASSES)
+    assert (np.diff(found.scores) <= 0).all() and found.scores.min() > 0.25
+    np.testing.assert_allclose(found.class_probabilities.sum(1), 1)
+    assert len(found[found.labels == "car"]) == (found.labels == "car").sum() and len(found[0]) == 1
+
+
+def test_min_score_and_classes_only_filter(detector, street):
+    everything = detector().changed(min_score=0.1, classes="all")(street)
+    some = detector().changed(min_score=0.6, classes="Car, person")(street)
+    assert_same(some, everything[(everything.scores > 0.6) & np.isin(everything.labels, ["car", "person"])])
+
+
+def test_a_real_rider_and_motorcycle_stay_two_objects(detector, data, street):
+    from uq_tta_ros.evaluation.labels import read_labels
+    from uq_tta_ros.evaluation.matching import assign
+    from uq_tta_ros.evaluation.truth import ClassMap
+
+    frames = read_labels(data / "formats/tracking/labels/b1c66a42-6f7d68ca.json")
+    classes, found = ClassMap(ROAD_CLASSES, frames), detector()(street)
+    matched, _ = assign(found.boxes, classes.indices(found.labels), classes.truth(frames[0], 1280, 720))
+    assert {"rider", "motorcycle"} <= {frames[0].categories[index] for index in matched[:, 0] if index >= 0}
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (3, 2000, 3), (900, 40, 3), (100, 100)])
+def test_any_shape_runs(detector, shape):
+    found = detector(model="yolov5n.pt")(np.full(shape, 90, np.uint8))
+    assert found.boxes.shape == (0, 4) and found.covariances.shape == (0, 4, 4)
+
+
+def test_a_view_into_an_array_is_as_good_as_a_copy(detector, street):
+    view = street[:, ::-1]
+    view.flags.writeable = False
+    assert_same(detector()(view), detector()(view.copy()))
+
+
+def test_threads_may_share_a_detector(detector, street):
+    images = [street, street[:, ::-1], street // 2] * 2
+    with ThreadPoolExecutor(3) as pool:
+        for image, found in zip(images, list(pool.map(detector(), images))):
+            assert_same(found, detector()(image))
+
+
+def test_mc_dropout_is_seeded_and_varies_between_passes(detector, street):
+    one = detector().changed(method="mc-dropout")
+    assert_same(one(street), one(street))
+    assert len(set(one.candidates(street).view.bincount().tolist())) > 1
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (None, "NumPy array, not NoneType"),
+        (np.zeros((9, 9, 3)), "float64"),
+        (np.zeros((3, 90, 90), np.uint8), r"\(3, 90, 90\)"),
+        (np.zeros((0, 9, 3), np.uint8), "empty"),
+        (np.broadcast_to(np.uint8(0), (20000, 20000, 3)), "limit"),
+    ],
+)
+def test_bad_arrays_are_refused(detector, image, cause):
+    with pytest.raises(InputError, match=cause):
+        detector()(image)
+
+
+def test_a_network_that_gives_nan_is_an_error_and_not_an_empty_scene(data, street):
+    one = Detector(device="cpu", runtime="eager", model="yolov5n.pt", method="single")
+    next(one.model.network.parameters()).fill_(np.nan)
+    with pytest.raises(FloatingPointError):
+        one(street)
+
+
+@NO_GPU
+def test_cuda_without_a_gpu_is_an_error_and_auto_says_what_it_chose(data, caplog):
+    with pytest.raises(InputError, match="0 CUDA GPUs"):
+        Detector(device="cuda")
+    with pytest.raises(InputError, match="cuda-graph cannot run on device cpu"):
+        Detector(runtime="cuda-graph")
+    with caplog.at_level(logging.INFO):
+        Detector(runtime="eager")
+    assert "auto chose cpu" in caplog.text
+
+
+def test_without_openvino_the_plain_path_runs_and_says_so(data):
+    hidden = "import sys; sys.modules['openvino'] = None; from uq_tta_ros import Detector"
+    done = run_python(f"{hidden}; print(Detector(device='cpu').runtime.description)")
+    assert "eager" in done.stdout and "OpenVINO is not installed" in done.stderr
+
+
+def test_a_first_run_opens_no_socket_and_leaves_the_threads_alone(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    done = run_python(
+        """
+import sys, cv2, numpy, torch
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
+        print(event, flush=True)
+        raise OSError
+sys.addaudithook(refuse)
+from uq_tta_ros import Detector
+threads = cv2.getNumThreads(), torch.get_num_threads()
+Detector(device="cpu", model="yolov5n.pt")(numpy.zeros((90, 90, 3), "uint8"))
+print(threads == (cv2.getNumThreads(), torch.get_num_threads()))
+"""
+    )
+    assert done.stdout.split() == ["True"], done.stderr

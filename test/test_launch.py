@@ -1,0 +1,53 @@
+"""Runs where the launch system is installed; no wheel has it."""
+
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from rig import Rig, private_node
+
+pytest.importorskip("launch_ros", reason="needs launch_ros from a ROS installation")
+pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="needs the ros2 command")
+
+
+@contextmanager
+def launched(*arguments):
+    with subprocess.Popen(["ros2", "launch", "uq_tta_ros", *arguments]) as process:
+        try:
+            yield
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def test_arguments_win_over_the_parameter_file_only_where_given(data, tmp_path, street):
+    (tmp_path / "mine.yaml").write_text("/**:\n  ros__parameters:\n    classes: car\n    method: paper\n")
+    with private_node() as node:
+        given = {"namespace": node.get_namespace(), "image": "cam/raw", "params_file": tmp_path / "mine.yaml"}
+        given |= {"method": "fast", "device": "cpu", "min_score": 0.6, "use_sim_time": "true", "shared_memory": "true"}
+        with launched("detector.launch.py", *(f"{name}:={value}" for name, value in given.items())):
+            rig = Rig(node)
+            answer = rig.ask(rig.camera(topic="cam/raw"), street)
+    assert answer.calibration == "fast" and {one.label for one in answer.detections} == {"car"}
+    assert min(one.score for one in answer.detections) > 0.6
+
+
+def test_a_bag_plays_into_the_node(cli, folder, tmp_path):
+    cli("bag", folder, "--out", tmp_path / "bag")
+    with (
+        private_node() as node,
+        launched("detector.launch.py", f"namespace:={node.get_namespace()}", f"bag:={tmp_path}/bag"),
+    ):
+        assert Rig(node).answers.get(timeout=90).width == 1280
+
+
+def test_two_cameras(data):
+    from uq_tta_ros.msg import UncertainDetectionArray
+
+    with private_node() as node, launched("two_cameras.launch.py", "model:=yolov5n.pt", "rear_image:=/back"):
+        rig = Rig(node)
+        for side, topic, width in (("front", "/front/image_raw", 64), ("rear", "/back", 80)):
+            rig.answers = rig.listen(UncertainDetectionArray, f"/{side}/uq_tta_detector/detections")
+            assert rig.ask(rig.camera(topic=topic), np.zeros((48, width, 3), np.uint8)).width == width
