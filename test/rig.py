@@ -62,6 +62,7 @@ class Rig:
     def unplug(self):
         while self._made:
             self.node.destroy_publisher(self._made.pop())
+        time.sleep(0.3)  # the executor holds on to them until it next wakes
         while not self.answers.empty():
             self.answers.get()
 

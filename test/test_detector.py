@@ -8,8 +8,12 @@ import pytest
 import torch
 from conftest import run_python
 from made import assert_same, detections, record, share_alike
+from torchvision.ops import box_iou
 
 from uq_tta_ros import Detector, InputError
+from uq_tta_ros.evaluation.labels import read_labels
+from uq_tta_ros.evaluation.matching import match
+from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.settings import ROAD_CLASSES
 
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -72,15 +76,15 @@ def test_min_score_and_classes_only_filter(detector, street):
     assert_same(some, everything[(everything.scores > 0.6) & np.isin(everything.labels, ["car", "person"])])
 
 
-def test_a_real_rider_and_motorcycle_stay_two_objects(detector, data, street):
-    from uq_tta_ros.evaluation.labels import read_labels
-    from uq_tta_ros.evaluation.matching import assign
-    from uq_tta_ros.evaluation.truth import ClassMap
-
-    frames = read_labels(data / "formats/tracking/labels/b1c66a42-6f7d68ca.json")
-    classes, found = ClassMap(ROAD_CLASSES, frames), detector()(street)
-    matched, _ = assign(found.boxes, classes.indices(found.labels), classes.truth(frames[0], 1280, 720))
-    assert {"rider", "motorcycle"} <= {frames[0].categories[index] for index in matched[:, 0] if index >= 0}
+def test_real_riders_and_what_they_ride_stay_two_objects(detector, data):
+    frames = [frame for frame in read_labels(data / "bdd/fit/labels.json") if "rider" in frame.categories][:20]
+    classes, both = ClassMap(ROAD_CLASSES, frames), 0
+    for frame in frames:
+        found = detector()(cv2.imread(str(data / "bdd/fit/images" / frame.name)))
+        right = found[match(found, True, classes.truth(frame, 0, 0), classes).found["hit"][:, 0]]
+        people, cycles = (right[np.isin(right.labels, names)] for names in ("person", ["bicycle", "motorcycle"]))
+        both += (box_iou(torch.from_numpy(people.boxes), torch.from_numpy(cycles.boxes)) > 0.15).sum()
+    assert both >= 5
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 2000, 3), (900, 40, 3), (100, 100)])

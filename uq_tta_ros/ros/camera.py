@@ -43,7 +43,10 @@ class Follower:
         latched = kind == CAMERA_INFO and {offer.durability for offer in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}
         if (topic, kind, reliable, latched) == self._wanted:
             return
+        retyped = self._wanted and self._wanted[0] == topic and self._wanted[1] != kind
         self.stop()
+        if retyped:
+            return  # Fast DDS refuses a second type for a topic until the executor has let go of the first
         self._wanted = topic, kind, reliable, latched
         qos = QoSProfile(
             depth=5,
@@ -93,7 +96,7 @@ class Camera:
             return f"no publisher on {topic}. Image topics that exist: {', '.join(others) or 'none'}"
         if not offered:
             return f"wrong type on {topic}: it is {present[0].topic_type}, and {kind} is needed"
-        for publisher in offered:
+        for publisher in offered if self.images.subscription else ():
             outcome, reason = qos_check_compatible(publisher.qos_profile, self.images.subscription.qos_profile)
             if outcome == QoSCompatibility.ERROR:
                 return f"incompatible QoS on {topic}: {reason.removeprefix('ERROR: ').rstrip(';')}. Check qos_overrides"
