@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -70,8 +71,6 @@ def test_a_class_that_the_data_lacks_stays_uncalibrated(detector, street):
 
 
 def test_the_calibration_ignores_where_a_box_is(detector, street):
-    from dataclasses import replace
-
     one = detector()
     here = one.candidates(street)
     here = replace(here, boxes=here.boxes + 100, bounds=here.bounds + 100, width=3000, height=3000)

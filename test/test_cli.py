@@ -6,14 +6,17 @@ import subprocess
 import time
 
 import cv2
+import numpy as np
 import pytest
 from conftest import command, run_python
-from made import assert_same, detections, record
+from made import assert_same, detections, record, share_alike
 
 from uq_tta_ros import InputError
+from uq_tta_ros.evaluation.peers import PAPER_LOOP, PREDICT, paper_loop
 from uq_tta_ros.outputs.jsonl import read_jsonl, to_line
 from uq_tta_ros.outputs.pictures import PictureFolder
 from uq_tta_ros.outputs.result import Result
+from uq_tta_ros.settings import METHODS
 
 CPU = ("--device", "cpu")
 QUICK = (*CPU, "--model", "yolov5n.pt", "--method", "single")
@@ -62,8 +65,6 @@ def test_no_output_is_silently_overwritten(cli, folder, tmp_path):
 
 
 def test_names_from_a_bag_stay_inside_the_picture_folder(tmp_path):
-    import numpy as np
-
     pictures = PictureFolder(tmp_path / "drawn")
     saved = [pictures.save(name, np.zeros((2, 2, 3), np.uint8)) for name in ("../a.jpg", "/a.jpg", "a.png")]
     assert [str(path.relative_to(tmp_path)) for path in saved] == ["drawn/a.jpg", "drawn/a-2.jpg", "drawn/a.png.jpg"]
@@ -187,11 +188,6 @@ def test_experiments_resume_and_agree_with_replay(cli, folder, labels, tmp_path)
 
 
 def test_bench_times_every_contestant_and_its_loop_is_the_papers_method(cli, detector, folder, street, tmp_path):
-    from made import share_alike
-
-    from uq_tta_ros.evaluation.peers import PAPER_LOOP, PREDICT, paper_loop
-    from uq_tta_ros.settings import METHODS
-
     cli(
         "bench",
         folder,

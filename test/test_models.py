@@ -171,3 +171,15 @@ def test_a_hugging_face_detector_gives_its_librarys_boxes(tiny_detr):
 def test_what_a_hugging_face_detector_cannot_do_is_refused_by_name(tiny_detr, given):
     with pytest.raises(InputError, match=given.get("method", "only with runtime eager")):
         Detector(model=tiny_detr[0], device="cpu", **given)
+
+
+def test_only_the_demo_swaps_the_model_when_the_download_fails_and_it_says_so(
+    cli, server, tiny_detr, tmp_path, monkeypatch
+):
+    import rig  # noqa: F401  skips without ROS
+
+    monkeypatch.setattr("uq_tta_ros.cli.demo.SPARE_MODEL", str(tiny_detr[0]))
+    printed = cli("demo", "--out", tmp_path / "out", "--device", "cpu")
+    assert "NOT THE DEFAULT MODEL" in printed and weights.URL in printed and (tmp_path / "out/bus.jpg").exists()
+    with pytest.raises(InputError, match="cannot download"):
+        cli("detect", tmp_path / "out", "--out", tmp_path / "a.jsonl")

@@ -2,12 +2,13 @@
 
 import sys
 import time
+from importlib.util import find_spec
 from subprocess import Popen
 
 import cv2
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, need
 from made import assert_same
 from rig import started, until
 
@@ -184,10 +185,6 @@ def test_bearings_and_markers_given_camera_info(rig, street):
 
 
 def test_the_examples_read_the_running_node(rig, street, tmp_path):
-    from importlib.util import find_spec
-
-    from conftest import need
-
     need(find_spec("cv_bridge"), "cv_bridge")
     base, camera = f"{rig.node.get_namespace()}/uq_tta_detector", rig.camera()
     saver = [

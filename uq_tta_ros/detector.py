@@ -2,6 +2,7 @@
 
 import copy
 import threading
+import warnings
 from typing import Any
 
 import cv2
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 
 from uq_tta_ros.core.calibration_file import Binding, choose_calibration
-from uq_tta_ros.core.clustering import group_classes, score_floor
+from uq_tta_ros.core.clustering import PAPER_MAX_CENTRES, group_classes, score_floor
 from uq_tta_ros.core.dropout import seeded_dropout
 from uq_tta_ros.core.fusion import Fusion
 from uq_tta_ros.core.views import Layout, lay_out
@@ -56,7 +57,13 @@ class Detector:
     def fuse(self, candidates: Candidates) -> Detections:
         """Every object among the candidates, before `classes` and `min_score` filter them."""
         with beside(self.runtime):
-            return self.fusion(candidates)
+            found = self.fusion(candidates)
+        full = self.fusion.method.fusion == "paper" and len(found) == PAPER_MAX_CENTRES
+        if full and found.scores[-1] > self.settings.min_score:
+            warnings.warn(
+                f"{self.settings.method} keeps {len(found)} objects at most; use balanced in a crowd", stacklevel=1
+            )
+        return found
 
     def filter(self, found: Detections, min_score: float | None = None) -> Detections:
         least = self.settings.min_score if min_score is None else min_score

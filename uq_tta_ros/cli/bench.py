@@ -51,8 +51,8 @@ def bench(
         contestants |= peers.ultralytics_peers(detector.runtime.device, images[0], Path(folder))
         methods = timing.race(contestants, progress(images, frames, "Methods and peers"))
         for row in methods.values():
-            row["times_faster_than_paper_loop"] = methods[peers.PAPER_LOOP]["median_ms"] / row["median_ms"]
-            row["times_faster_than_predict"] = methods[peers.PREDICT]["median_ms"] / row["median_ms"]
+            row["gain_on_paper_loop"] = methods[peers.PAPER_LOOP]["median_ms"] / row["median_ms"]
+            row["gain_on_predict"] = methods[peers.PREDICT]["median_ms"] / row["median_ms"]
         scenes = {name: lambda made, name=name: detector(made[name]) for name in timing.scenes(images[0])}
         tables = {
             "methods": methods,
@@ -122,11 +122,11 @@ def _node(settings: dict[str, Any], images: list[Any]) -> dict[str, dict[str, fl
 
 def _print(tables: dict[str, dict[str, dict[str, float]]], about: dict[str, Any]) -> None:
     import rich
-    from rich.table import Table
+    from rich.table import Column, Table
 
     for title, rows in tables.items():
         columns = list(dict.fromkeys(column for row in rows.values() for column in row))
-        table = Table(title.capitalize(), *(column.replace("_", " ") for column in columns))
+        table = Table(Column(title.capitalize(), no_wrap=True), *(column.replace("_", " ") for column in columns))
         for name, row in rows.items():
             table.add_row(name, *(f"{row[column]:.2f}" if column in row else "" for column in columns))
         rich.print(table)

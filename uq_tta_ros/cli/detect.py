@@ -29,6 +29,8 @@ def detect(
 
     as_lines = out.suffix.lower() in (".jsonl", ".json", ".ndjson")
     if not as_lines:
+        if out.suffix not in ("", ".bag", ".mcap"):
+            raise InputError(f"--out {out}: give FILE.jsonl, or a name with no suffix for a bag")
         require_new_bag(out)
     if draw and path.resolve().is_relative_to(draw.resolve()) and (path.is_dir() or path.parent.samefile(draw)):
         raise InputError(f"--draw {draw} holds the input; choose another folder")

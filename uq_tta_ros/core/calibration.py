@@ -1,17 +1,19 @@
 """Turns a cluster's statistics into the chance of being right, a box Gaussian, and its 95% gate."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from uq_tta_ros.core.distributions import Estimates, sides
+from uq_tta_ros.core.distributions import Estimates, border_contact, sides
 from uq_tta_ros.core.features import Claims
 from uq_tta_ros.core.views import clip
 from uq_tta_ros.detections import Candidates
 
 Layers = list[tuple[Tensor, Tensor]]  # weights (members, in, out) and biases (members, 1, out) of an ensemble
 BOX_OUTPUTS = 14  # four biases, four log σ, six correlations
+SLIVER_DOUBT = 0.15  # σ of a sliver's top and bottom, for each pixel that it is taller than wide
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Calibration:
 
     def __call__(self, estimates: Estimates, claims: Claims, frame: Candidates) -> Estimates:
         """Calibrates the estimates of the classes that it knows, and leaves the others as they are."""
-        owner, label, features = claims
+        owner, label, _ = claims
         inputs = self.standardise(stack_inputs(claims, self.features, self.own_classes))
         chances = torch.zeros_like(estimates.class_probabilities, dtype=torch.float64)
         chances[owner, label] = forward(self.score, inputs).sigmoid().mean(0)[:, 0].double().clamp(1e-4, 0.995)
@@ -39,16 +41,17 @@ class Calibration:
 
         bias, root = box_gaussian(forward(self.box, inputs[kept]).mean(0).double())
         side = sides(estimates.boxes[row])
+        boxes = clip(estimates.boxes[row] + bias * side, frame.width, frame.height)
+        covariances = root @ root.mT * (side[:, :, None] * side[:, None, :]) + _sliver_doubt(boxes, frame)
         changes = {
-            "boxes": clip(estimates.boxes[row] + bias * side, frame.width, frame.height),
-            "covariances": root @ root.mT * (side[:, :, None] * side[:, None, :]),
+            "boxes": boxes,
+            "covariances": covariances,
             "labels": label[kept],
             "scores": chances[row, label[kept]],
-            "gate95": (gate_terms(root, features["size"][kept]) @ self.gate.double()).exp().clamp(6, 30),
+            "gate95": (gate_terms(boxes, covariances, frame.scale) @ self.gate.double()).exp().clamp(6, 30),
             "calibrated": torch.ones_like(row, dtype=torch.bool),
         }
         changed = {name: getattr(estimates, name).index_put((row,), value) for name, value in changes.items()}
-        changed["covariances"] = (changed["covariances"] + changed["covariances"].mT) / 2
         return replace(estimates, class_probabilities=shares.where(claimed, estimates.class_probabilities), **changed)
 
     def standardise(self, inputs: Tensor) -> Tensor:
@@ -78,7 +81,18 @@ def box_gaussian(outputs: Tensor) -> tuple[Tensor, Tensor]:
     return bias, root * (sigma / root.norm(dim=-1))[..., None]
 
 
-def gate_terms(root: Tensor, size: Tensor) -> Tensor:
+def gate_terms(boxes: Tensor, covariances: Tensor, scale: float) -> Tensor:
     """The log of the gate is linear in these, since tails are heavier where boxes are large and usually exact."""
-    log_sigma = root.diagonal(dim1=1, dim2=2).log().mean(1)
-    return torch.stack([torch.ones_like(log_sigma), log_sigma + 2.8, size.mean(1) - 3.3], 1)
+    log_side = sides(boxes).log().mean(1)
+    log_sigma = covariances.logdet() / 8 - log_side
+    return torch.stack([torch.ones_like(log_side), log_sigma + 2.8, log_side + math.log(scale) - 3.3], 1)
+
+
+def _sliver_doubt(boxes: Tensor, frame: Candidates) -> Tensor:
+    """A narrow strip at the frame's side shows little of its object, which may be much taller than the strip.
+
+    Labels that are drawn tight to the visible part cannot teach this, so it is added to what was fitted.
+    """
+    width, height = sides(boxes)[:, :2].T
+    sigma = SLIVER_DOUBT * (height - width).clamp(min=0) * border_contact(boxes, frame)[:, ::2].any(1)
+    return torch.diag_embed(sigma[:, None] ** 2 * boxes.new_tensor([0, 1, 0, 1]))

@@ -33,6 +33,7 @@ class Estimates:
     def to_detections(self, frame: Candidates, names: tuple[str, ...]) -> Detections:
         columns = {name: value.cpu().numpy() for name, value in vars(self).items()}
         columns["labels"] = np.array(names)[columns["labels"]]
+        columns["covariances"] = (columns["covariances"] + columns["covariances"].swapaxes(1, 2)) / 2
         border = border_contact(self.boxes, frame).any(1).cpu().numpy()
         found = Detections(**columns, touches_border=border, names=names)
         if fault := found.fault():

@@ -33,8 +33,8 @@ class Experiment:
         truth, matches = self.classes.truth(labels, image.shape[1], image.shape[0]), []
         with beside(self.detector.runtime):
             for method, candidates in zip(self.methods, self._candidates(image)):
-                found = self.detector.filter(replace(self.detector.fusion, method=method)(candidates))
-                matches.append(match(found, True, truth, self.classes))
+                found = replace(self.detector.fusion, method=method)(candidates)
+                matches.append(match(found, found.scores > self.detector.settings.min_score, truth, self.classes))
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = self.folder / "partial.npz"
         # Within one frame's file, the field "frame" numbers the methods.

@@ -17,7 +17,7 @@ from uq_tta_ros.evaluation.pages import chart, render
 from uq_tta_ros.evaluation.paper import CLAIMS, METRICS, SWEEPS, TABLES, Claim, Sweep, Table
 from uq_tta_ros.settings import Method
 
-Draws = Callable[[Method, str], np.ndarray]
+Draws = Callable[[int, Method, str], np.ndarray]  # by experiment, method and metric
 Cells = dict[str, dict[str, tuple[Figure, float | None]]]  # ours and the paper's, by row and metric
 
 
@@ -27,15 +27,18 @@ def write_experiments(
     bootstrap = Bootstrap(groups)
 
     @cache
-    def measures(method: Method, with_map: bool) -> Measures:
-        matches = results[method]
+    def measures(method: Method, swept: bool, with_map: bool) -> Measures:
+        matches = Matches(results[method].found.copy(), results[method].labelled)
+        # A sweep scores every centre. A wide cluster lowers the score, and min_score would hide what that costs.
+        matches.found["published"] |= swept
         values = bootstrap.draws(measure if with_map else measure_as_paper, matches)
         if with_map:
-            values["map"][0] = class_mean(coco_ap(matches, int(matches.labelled["class"].max(initial=0)) + 1)[:, 0])
+            classes = int(matches.labelled["class"].max(initial=0)) + 1
+            values["map"][0] = class_mean(coco_ap(matches.published, classes, by_size=False))
         return values
 
-    def draws(method: Method, metric: str) -> np.ndarray:
-        return measures(method, metric == "map")[metric]
+    def draws(experiment: int, method: Method, metric: str) -> np.ndarray:
+        return measures(method, experiment in (1, 2), metric == "map")[metric]
 
     charts: dict[str, str] = {}
     for sweep in (sweep for sweep in SWEEPS if sweep.experiment in experiments):
@@ -49,7 +52,7 @@ def write_experiments(
 
 
 def _sweep(folder: Path, sweep: Sweep, draws: Draws, charts: dict[str, str]) -> None:
-    points = {key: Figure.of(draws(method, sweep.metric)) for key, method in sweep.points.items()}
+    points = {key: Figure.of(draws(sweep.experiment, method, sweep.metric)) for key, method in sweep.points.items()}
     rows = [[*key, *_cells(figure)] for key, figure in points.items()]
     _write_csv(folder / f"figure-{sweep.number}.csv", [sweep.series, sweep.axis, sweep.metric, "low", "high"], rows)
     with chart(charts, f"Figure {sweep.number}: {METRICS[sweep.metric]}", sweep.axis, METRICS[sweep.metric]) as axes:
@@ -65,7 +68,10 @@ def _sweep(folder: Path, sweep: Sweep, draws: Draws, charts: dict[str, str]) -> 
 
 def _table(folder: Path, table: Table, draws: Draws) -> Cells:
     cells: Cells = {
-        name: {metric: (Figure.of(draws(method, metric)), paper) for metric, paper in zip_longest(METRICS, printed)}
+        name: {
+            metric: (Figure.of(draws(table.experiment, method, metric)), paper)
+            for metric, paper in zip_longest(METRICS, printed)
+        }
         for name, (method, printed) in table.rows.items()
     }
     header = ["method", *(f"{metric}{end}" for metric in METRICS for end in ("", "_low", "_high", "_paper"))]
@@ -76,8 +82,8 @@ def _table(folder: Path, table: Table, draws: Draws) -> Cells:
 
 def _judge(claim: Claim, draws: Draws) -> tuple[Figure, str]:
     """The gain is positive where the claim is right."""
-    difference = draws(claim.better, claim.metric) - draws(claim.worse, claim.metric)
-    gain = Figure.of(difference if claim.metric == "map" else -difference)
+    better, worse = (draws(claim.experiment, method, claim.metric) for method in (claim.better, claim.worse))
+    gain = Figure.of(better - worse if claim.metric == "map" else worse - better)
     low, high = gain.interval or (0, 0)
     return gain, "holds" if low > 0 else "does not hold" if high < 0 else "not shown"
 

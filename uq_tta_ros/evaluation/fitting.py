@@ -136,10 +136,9 @@ class Fitter:
         found = found[found.calibrated & (found.scores > MIN_SCORE)]
         records = self._match(example, found).found
         hit = records["hit"][:, 0]
-        side = sides(torch.from_numpy(found.boxes[hit]))
-        root = torch.linalg.cholesky(torch.from_numpy(found.covariances[hit])) / side[:, :, None]
+        boxes, covariances = torch.from_numpy(found.boxes[hit]), torch.from_numpy(found.covariances[hit])
         distances = torch.from_numpy(records["gate_ratio"][hit] * found.gate95[hit])
-        return gate_terms(root, (side[:, :2] * example.frame.scale).log()), distances
+        return gate_terms(boxes, covariances, example.frame.scale), distances
 
     def _detect(self, example: Example, calibration: Calibration | None) -> Detections:
         estimates = calibration(example.estimates, example.claims, example.frame) if calibration else example.estimates

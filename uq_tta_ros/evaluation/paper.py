@@ -101,6 +101,7 @@ CLAIMS = [
     Claim(1, "IoU 0.15 beats 0.95 for the box", "nll_reg", _ONE[0.01, 0.15], _ONE[0.01, 0.95]),
     Claim(1, "IoU 0.95 beats 0.15 for the class", "nll_cls", _ONE[0.01, 0.95], _ONE[0.01, 0.15]),
     Claim(1, "Selecting by score 0.01 beats NMS", "nll_reg", _ONE[0.01, 0.15], _ONE["nms", 0.15]),
+    Claim(1, "Selecting by score 0.01 beats 0.0001", "mue_reg", _ONE[0.01, 0.15], _ONE[0.0001, 0.15]),
     Claim(2, "Box IoU 0.15 beats 0.65", "nll_reg", _TTA, _TWO[1.0, 0.65]),
     Claim(2, "Box IoU 0.15 beats 0.05", "mue_reg", _TTA, _TWO[1.0, 0.05]),
     Claim(2, "Class IoU 1 beats 0.7", "nll_cls", _TTA, _TWO[0.7, 0.15]),

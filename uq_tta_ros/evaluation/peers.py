@@ -4,6 +4,7 @@ import contextlib
 import copy
 import io
 import logging
+import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -66,7 +67,8 @@ def ultralytics_peers(device: torch.device, image: np.ndarray, folder: Path) -> 
 
         width, height = lay_out((), image.shape[1], image.shape[0], 640, 32).canvas
         try:
-            with contextlib.redirect_stdout(io.StringIO()):
+            with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
                 library.YOLO("yolov5s.yaml").save(folder / "peer.pt")
                 exported = library.YOLO(folder / "peer.pt").export(format="openvino", imgsz=(height, width))
             peers["Ultralytics, fastest (OpenVINO)"] = peer(exported, imgsz=(height, width))

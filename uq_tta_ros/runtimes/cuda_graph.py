@@ -25,7 +25,7 @@ class CudaGraph(Eager):
     def __init__(self, model: Model, device: torch.device, half: bool) -> None:
         super().__init__(model, device, half)
         self.description = self.description.replace("eager PyTorch", "CUDA graph")
-        self._captured = lru_cache(maxsize=4)(self._capture)
+        self._captured = lru_cache(maxsize=8)(self._capture)
 
     def __call__(self, frame: Tensor, layout: Layout) -> Iterator[Sequence[Tensor]]:
         with torch.cuda.device(self.device):

@@ -39,7 +39,8 @@ class OpenVino:
         self.precision = "bf16" if native and precision != "full" else "f32"
         self.description = f"cpu, OpenVINO, {self.precision}"
         self.network = self._convert(model)
-        self._requests = lru_cache(maxsize=4)(self._compile)
+        _, self.cores = self.core.get_property("CPU", "RANGE_FOR_STREAMS")
+        self._compiled = lru_cache(maxsize=6)(self._compile)
 
     def __call__(self, frame: Tensor, layout: Layout) -> Iterator[Sequence[Tensor]]:
         requests = self._requests(layout.canvas, len(layout.views))
@@ -54,15 +55,19 @@ class OpenVino:
             for request in requests:
                 request.wait()  # a frame that failed must not leave them busy
 
-    def _compile(self, canvas: tuple[int, int], views: int) -> list[Any]:
+    def _requests(self, canvas: tuple[int, int], views: int) -> list[Any]:
+        # As many streams as share the views out evenly, so that no core waits for a last, lone view.
+        streams = max(count for count in range(1, min(views, self.cores) + 1) if views % count == 0)
+        compiled, requests = self._compiled(canvas, streams)
+        requests += [compiled.create_infer_request() for _ in range(views - len(requests))]
+        return requests[:views]
+
+    def _compile(self, canvas: tuple[int, int], streams: int) -> tuple[Any, list[Any]]:
+        """For one canvas size, which runs a quarter faster than a network that takes any size."""
         network = self.network.clone()
         network.reshape([1, canvas[1], canvas[0], 3])
-        # As many streams as share the views out evenly, so that no core waits for a last, lone view.
-        _, cores = self.core.get_property("CPU", "RANGE_FOR_STREAMS")
-        streams = max(count for count in range(1, min(views, cores) + 1) if views % count == 0)
         options = {"INFERENCE_PRECISION_HINT": self.precision, "NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False}
-        compiled = self.core.compile_model(network, "CPU", options)
-        return [compiled.create_infer_request() for _ in range(views)]
+        return self.core.compile_model(network, "CPU", options), []
 
     def _convert(self, model: Model) -> Any:
         """The network for any canvas size. Tracing takes seconds, so the result is kept on disk."""
