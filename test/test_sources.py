@@ -123,6 +123,7 @@ def test_a_ros1_bag_converted_to_mcap(data):
         "\ufeffStamp_ns;Name\r\n\r\n1700000000123456789; é 1.jpg\r\n;\r\n1700000000223456789;b.jpg;\r\n",
         'name\tstamp\n"é 1.jpg"\t1700000000.123456789\nb.jpg\t1700000000.223457\n',
         "1700000000,123456789;é 1.jpg\n1700000000,223456789;b.jpg",
+        "sep=;\nno.;file name;timestamp\n1;é 1.jpg;1700000000123456789.0\n2;b.jpg;1.700000000223456789E+18",
         "é 1.jpg,1700000000128456789\nb.jpg,1700000000228456789",  # the times of recording
     ],
 )
@@ -137,7 +138,7 @@ def test_name_maps_as_people_save_them(tmp_path, text):
     [
         (b"1.7E+18,a.jpg", "spreadsheet has rounded"),
         (b"1,a.jpg\n1,b.jpg", "line 2.*already has the name"),
-        (b"1,a.jpg\n2", "line 2: expected two columns"),
+        (b"1,a.jpg\n2", "line 2: expected 2 columns"),
         (b"1,\xe9.jpg", "not UTF-8"),
         (b"", "no rows"),
     ],

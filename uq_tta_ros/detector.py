@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import torch
 
+from uq_tta_ros.checks import check_frame_size
 from uq_tta_ros.core.calibration_file import Binding, choose_calibration
 from uq_tta_ros.core.clustering import PAPER_MAX_CENTRES, group_classes, score_floor
 from uq_tta_ros.core.dropout import seeded_dropout
@@ -19,7 +20,7 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.models import load_model
 from uq_tta_ros.models.classes import confusable_classes, published_classes
 from uq_tta_ros.runtimes import beside, start_runtime
-from uq_tta_ros.settings import LOADING_SETTINGS, Method, Settings, check_frame_size
+from uq_tta_ros.settings import LOADING_SETTINGS, Method, Settings
 
 
 class Detector:
@@ -61,7 +62,7 @@ class Detector:
         full = self.fusion.method.fusion == "paper" and len(found) == PAPER_MAX_CENTRES
         if full and found.scores[-1] > self.settings.min_score:
             warnings.warn(
-                f"{self.settings.method} keeps {len(found)} objects at most; use balanced in a crowd", stacklevel=1
+                f"{self.settings.method} keeps {len(found)} objects at most; balanced has no limit", stacklevel=1
             )
         return found
 

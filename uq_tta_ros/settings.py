@@ -1,63 +1,18 @@
 """Every option, declared once, and the methods as named presets."""
 
-import difflib
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator
 
-from uq_tta_ros.errors import InputError
+from uq_tta_ros.checks import Options, suggest
 
 DEFAULT_MODEL = "yolov5s.pt"
 ROAD_CLASSES = ("person", "bicycle", "car", "motorcycle", "bus", "truck")
 PEOPLE = {"person", "pedestrian", "rider"}
 FAINT = 0.05  # nothing fainter becomes a detection
-MAX_PIXELS = 2**27  # four times an 8K frame
 LOADING_SETTINGS = ("model", "device", "runtime", "precision")  # changing one means loading the network again
-
-Self = TypeVar("Self", bound="Options")
-
-
-class Options(BaseModel):
-    """Immutable, checked values whose errors read as one line."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
-
-    @classmethod
-    def of(cls: type[Self], values: Any) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
-            reason = first["msg"].removeprefix("Value error, ")
-            if first["type"] not in ("value_error", "missing"):
-                reason += f", not {first['input']!r:.80}"
-            raise InputError(f"{where}: {reason}" if where else reason) from None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}; {suggest(str(key), cls.model_fields)}")
-        return values
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """Words for the end of an error about a name that is not among the known ones."""
-    known = list(known)
-    close = difflib.get_close_matches(word.lower(), known, n=1)
-    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
-
-
-def check_frame_size(width: int, height: int) -> None:
-    if not width or not height:
-        raise InputError(f"the image is empty ({width}×{height})")
-    if width * height > MAX_PIXELS:
-        raise InputError(f"the image is {width}×{height}, above the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
 class View(Options):

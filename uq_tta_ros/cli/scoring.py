@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from uq_tta_ros.checks import suggest
 from uq_tta_ros.errors import InputError, PartialInputError
 from uq_tta_ros.evaluation.frame_labels import FrameLabels
 from uq_tta_ros.evaluation.matching import Matches
@@ -11,7 +12,7 @@ from uq_tta_ros.evaluation.report import report_page
 from uq_tta_ros.evaluation.run import Run
 from uq_tta_ros.evaluation.summary import summarise
 from uq_tta_ros.evaluation.verdict import verdict
-from uq_tta_ros.settings import ROAD_CLASSES, suggest
+from uq_tta_ros.settings import ROAD_CLASSES
 from uq_tta_ros.sources import Source
 from uq_tta_ros.sources.results import SavedResults
 

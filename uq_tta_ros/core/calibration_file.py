@@ -8,10 +8,11 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
+from uq_tta_ros.checks import Options
 from uq_tta_ros.core.calibration import BOX_OUTPUTS, Calibration, Layers, forward
 from uq_tta_ros.core.features import WIDTHS
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.settings import Method, Options
+from uq_tta_ros.settings import Method
 
 SHIPPED = Path(__file__).parent.parent / "calibrations"
 _Stack = list[list[list[float]]]

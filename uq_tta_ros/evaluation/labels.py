@@ -76,7 +76,7 @@ def _bdd_frame(frame: dict[str, Any]) -> FrameLabels:
             crowd = any(str(flags.get(key)).lower() in ("true", "1") for key in ("crowd", "ignored"))
             rows.append(([box["x1"], box["y1"], box["x2"], box["y2"]], label["category"], crowd))
     attributes = frame.get("attributes") or {}
-    conditions = {key: sys.intern(str(attributes[key])) for key in CONDITIONS if attributes.get(key)}
+    conditions = {key: sys.intern(str(attributes[key]).strip().casefold()) for key in CONDITIONS if attributes.get(key)}
     video = frame.get("videoName") or frame.get("video_name") or ""
     return FrameLabels.of(frame["name"].strip(), rows, video=str(video), conditions=conditions)
 

@@ -63,7 +63,7 @@ class Pairing:
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    path = PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/").strip().lstrip("/"))
+    path = PurePosixPath(unicodedata.normalize("NFKC", name).casefold().replace("\\", "/").strip().lstrip("/"))
     return (path.with_suffix("") if path.suffix in IMAGE_SUFFIXES else path).parts
 
 

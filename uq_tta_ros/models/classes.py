@@ -1,7 +1,8 @@
 """Matches the class names in the settings with a model's own."""
 
+from uq_tta_ros.checks import suggest
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.settings import ROAD_CLASSES, Settings, suggest
+from uq_tta_ros.settings import ROAD_CLASSES, Settings
 
 
 def published_classes(settings: Settings, names: tuple[str, ...]) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
+from uq_tta_ros.checks import MAX_PIXELS, check_frame_size
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.settings import MAX_PIXELS, check_frame_size
 
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from uq_tta_ros.checks import check_frame_size
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.settings import check_frame_size
 from uq_tta_ros.sources import compressed
 
 
