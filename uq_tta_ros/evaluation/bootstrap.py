@@ -25,7 +25,8 @@ class Figure(NamedTuple):
         if len(defined) < max(1, len(draws) // 2):
             return cls(float(draws[0]), None)
         low, high = np.percentile(defined, [2.5, 97.5]).tolist()
-        return cls(float(draws[0]), (low, high))
+        # Four hits out of four resample to the same value every time, which is ignorance and not certainty.
+        return cls(float(draws[0]), (low, high) if high - low > 1e-9 else None)
 
     def text(self, digits: int = 3) -> str:
         if self.value is None:

@@ -5,15 +5,16 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uq_tta_ros.evaluation.matching import Matches
+from uq_tta_ros.detections import CHI2_95
+from uq_tta_ros.evaluation.matching import Matches, assign
 from uq_tta_ros.evaluation.metrics import score_bins, scored
 from uq_tta_ros.evaluation.pages import chart, data_url, render
 from uq_tta_ros.evaluation.run import Run
+from uq_tta_ros.evaluation.truth import Truth
 from uq_tta_ros.evaluation.verdict import verdict
 from uq_tta_ros.sources import Source
 
 GALLERY = 6  # of each kind of mistake
-_CHI2_95 = 9.4877
 
 
 def report_page(run: Run, matches: Matches, summary: dict[str, Any], images: Source | None) -> str:
@@ -46,10 +47,10 @@ def _curves(run: Run, matches: Matches) -> dict[str, str]:
     title = "Coverage: below the line, error bars are too narrow"
     with chart(charts, title, "Region's stated probability", "Share of true boxes inside") as axes:
         axes.plot([0, 1], [0, 1], ":", color="grey")
-        distances = np.append(np.linspace(0, 16, 80), _CHI2_95)
+        distances = np.append(np.linspace(0, 16, 80), CHI2_95)
         ratios = np.sort(found["gate_ratio"][hit])
         stated = 1 - np.exp(-distances / 2) * (1 + distances / 2)  # χ² with four degrees of freedom
-        inside = np.searchsorted(ratios, distances / _CHI2_95, side="right") / (len(ratios) or np.nan)
+        inside = np.searchsorted(ratios, distances / CHI2_95, side="right") / (len(ratios) or np.nan)
         axes.plot(stated[:-1], inside[:-1], "C0", stated[-1], inside[-1], "C0o")
     return charts
 
@@ -64,7 +65,7 @@ def _gallery(run: Run, matches: Matches, images: Source) -> list[dict[str, str]]
         for place, mistake in enumerate(mistakes):
             if run.names[mistake["frame"]] == frame.name:
                 labels = matches.labelled[matches.labelled["frame"] == mistake["frame"]]
-                fault = f"true box at {mistake['gate_ratio']:.1f}× the gate" if mistake["hit"][0] else "wrong"
+                fault = _fault(mistake, labels, run.classes.names)
                 caption = f"{run.classes.names[mistake['class']]} {mistake['score']:.2f}: {fault}"
                 entries[place] = {
                     "image": _crop(image, mistake["box"], labels["box"]),
@@ -72,6 +73,16 @@ def _gallery(run: Run, matches: Matches, images: Source) -> list[dict[str, str]]
                     "name": frame.name,
                 }
     return [entries[place] for place in sorted(entries)]
+
+
+def _fault(mistake: np.void, labels: np.ndarray, names: tuple[str, ...]) -> str:
+    if mistake["hit"][0]:
+        return f"true box at {mistake['gate_ratio']:.1f}× the gate"
+    any_class = Truth(labels["box"], np.zeros(len(labels)), labels["ignored"])
+    label = assign(mistake["box"][None], np.zeros(1), any_class)[0][0, 0]
+    if label < 0:
+        return "no label fits"
+    return "a duplicate" if labels["class"][label] == mistake["class"] else f"labelled {names[labels['class'][label]]}"
 
 
 def _crop(image: np.ndarray, box: np.ndarray, labels: np.ndarray, side: int = 240) -> str:
