@@ -1,5 +1,6 @@
 """From saved detections to `metrics.json` and `report.html`, for `evaluate` and `replay`."""
 
+import gc
 import json
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ def score(
     images: Source | None,
     **more: Any,
 ) -> None:
+    gc.set_threshold(100_000)  # millions of small records are made, and none is in a cycle
     run = Run.of(saved, labels, _classes(saved, classes), saved.settings)
     matches, problems = Matches.join(run.frames), saved.problems + (images.problems if images else [])
     summary = summarise(run, matches) | {"problems": problems} | more

@@ -1,6 +1,8 @@
 """95% intervals, from resampling whole groups of frames."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from uq_tta_ros.evaluation.matching import Matches
 from uq_tta_ros.evaluation.metrics import Measures
 
 LEAST_GROUPS = 5
-_CELLS = 2**21  # weights held at once
+_CELLS = 2**22  # weights that a thread holds at once
 
 
 class Figure(NamedTuple):
@@ -47,5 +49,7 @@ class Bootstrap:
 
     def draws(self, measure: Callable[[Matches, np.ndarray], Measures], matches: Matches) -> Measures:
         rows = max(1, _CELLS // max(1, len(matches.found)))
-        parts = [measure(matches, self.weights[at : at + rows]) for at in range(0, len(self.weights), rows)]
+        with ThreadPoolExecutor(4) as pool:
+            chunks = (self.weights[at : at + rows] for at in range(0, len(self.weights), rows))
+            parts = list(pool.map(partial(measure, matches), chunks))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,6 +1,6 @@
 """The metrics, each computed for many weightings of the frames at once, which is what a bootstrap needs.
 
-Throughout, `weights` is (B, frames) or (B, detections), and a result is (B,), with NaN where it is undefined.
+Weights are whole numbers, (B, frames) or (B, detections). A result is (B,), with NaN where it is undefined.
 """
 
 import numpy as np
@@ -15,8 +15,8 @@ _RECALLS = np.linspace(0, 1, 101)
 def measure(matches: Matches, weights: np.ndarray) -> Measures:
     """The main metrics, over the published detections."""
     found = scored(matches)
-    each, hit = weights[:, found["frame"]], found["hit"][:, 0]
-    right, right_each = found[hit], each[:, hit]
+    each, hit = weights.take(found["frame"], axis=1), found["hit"][:, 0]
+    right, right_each = found[hit], each.compress(hit, axis=1)
     objects = weights @ np.bincount(matches.labelled["frame"], ~matches.labelled["ignored"], weights.shape[1])
     hits, misses = _counts_above(found["score"], hit, each)
     return {
@@ -37,12 +37,12 @@ def measure_as_paper(matches: Matches, weights: np.ndarray) -> Measures:
     published, rows = scored(matches), []
     for index in np.unique(published["class"]):
         found = published[published["class"] == index]
-        each, hit = weights[:, found["frame"]], found["hit"][:, 0]
+        each, hit = weights.take(found["frame"], axis=1), found["hit"][:, 0]
         by_entropy = np.argsort(found["entropy"], kind="stable")
         rows.append(
             [
-                _mean(-np.log(found["score"][hit].clip(1e-12)), each[:, hit]),
-                _mean(found["nll"][hit], each[:, hit]),
+                _mean(-np.log(found["score"][hit].clip(1e-12)), each.compress(hit, axis=1)),
+                _mean(found["nll"][hit], each.compress(hit, axis=1)),
                 _least_error(*_counts_above(found["score"], hit, each)),
                 _least_error(*_counts_above(found["entropy"][by_entropy], hit[by_entropy], each[:, by_entropy])),
             ]
@@ -59,14 +59,14 @@ def scored(matches: Matches) -> np.ndarray:
 
 def mean_ap(matches: Matches, weights: np.ndarray) -> np.ndarray:
     """COCO's AP in percent. faster-coco-eval gives the same figure, but takes too long to repeat."""
-    labelled, rows = matches.labelled[~matches.labelled["ignored"]], []
+    found, labelled, rows = matches.found, matches.labelled[~matches.labelled["ignored"]], []
     for index in np.unique(labelled["class"]):
-        found = matches.found[matches.found["class"] == index]
-        found = found[np.argsort(-found["score"], kind="stable")]
+        rows_of_class = np.flatnonzero(found["class"] == index)
+        order = rows_of_class[np.argsort(-found["score"][rows_of_class], kind="stable")]
         objects = weights @ np.bincount(labelled["frame"][labelled["class"] == index], minlength=weights.shape[1])
-        each = weights[:, found["frame"]]
-        ranks = _running(each)
-        areas = [_area(each, ranks, hit, ignored, objects) for hit, ignored in zip(found["hit"].T, found["ignored"].T)]
+        each = weights.astype(np.int32).take(found["frame"][order], axis=1)  # whole numbers add up faster
+        ranks, outcomes = _running(each), zip(found["hit"][order].T, found["ignored"][order].T)
+        areas = [_area(each, ranks, hit, ignored, objects) for hit, ignored in outcomes]
         rows.append(np.where(objects > 0, np.mean(areas, axis=0), np.nan))
     return 100 * _mean_where_defined(np.array(rows).reshape(-1, len(weights)))
 
@@ -74,23 +74,27 @@ def mean_ap(matches: Matches, weights: np.ndarray) -> np.ndarray:
 def _area(each: np.ndarray, ranks: np.ndarray, hit: np.ndarray, ignored: np.ndarray, objects: np.ndarray) -> np.ndarray:
     """Under the precision envelope, at 101 recalls. Precision peaks only at hits, so only those are visited."""
     at = np.flatnonzero(hit)
-    hits = each[:, at].cumsum(1)
-    counted = ranks[:, at + 1] - _running(each[:, ignored])[:, ignored.cumsum()[at]]
-    precision = np.pad(hits / counted.clip(1), ((0, 0), (0, 1)))
-    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    recall = hits / objects.clip(1)[:, None]
-    return np.array([line[np.searchsorted(reached, _RECALLS)].mean() for line, reached in zip(envelope, recall)])
+    hits, counted = _running(each.take(at, axis=1))[:, 1:], ranks.take(at + 1, axis=1)
+    if ignored.any():
+        counted -= _running(each.compress(ignored, axis=1)).take(ignored.cumsum()[at], axis=1)
+    precision, peaks = np.zeros((len(hits), len(at) + 1)), []
+    np.divide(hits, counted.clip(1), out=precision[:, :-1])
+    for line, reached, total in zip(precision, hits, objects.clip(1)):
+        peaks.append(np.maximum.reduceat(line, np.searchsorted(reached / total, _RECALLS)))
+    return np.maximum.accumulate(np.array(peaks)[:, ::-1], axis=1).mean(1)
 
 
 def _running(values: np.ndarray) -> np.ndarray:
     """Running sums along each row, starting with 0."""
-    return np.pad(values.cumsum(1), ((0, 0), (1, 0)))
+    sums = np.zeros((len(values), values.shape[1] + 1), values.dtype)
+    np.cumsum(values, axis=1, dtype=values.dtype, out=sums[:, 1:])
+    return sums
 
 
 def _counts_above(ranking: np.ndarray, hit: np.ndarray, each: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Hits and misses accepted at each threshold on a sorted ranking. Equal values stand or fall together."""
     cuts = np.flatnonzero(np.diff(ranking, prepend=np.nan, append=np.nan) != 0)
-    return _running(each * hit)[:, cuts], _running(each * ~hit)[:, cuts]
+    return _running(each * hit).take(cuts, axis=1), _running(each * ~hit).take(cuts, axis=1)
 
 
 def _least_error(hits: np.ndarray, misses: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ from uq_tta_ros.settings import ROAD_CLASSES, Settings
 
 def published_classes(settings: Settings, names: tuple[str, ...]) -> tuple[str, ...]:
     wanted = [name.casefold() for name in settings.classes]
-    if wanted == ["auto"] and len(names) == 80 and {*ROAD_CLASSES, "toothbrush"} <= set(names):
+    coco = 80 <= len(names) <= 91 and {*ROAD_CLASSES, "toothbrush"} <= set(names)  # DETR keeps the unused numbers
+    if wanted == ["auto"] and coco:
         return ROAD_CLASSES
     if wanted in (["auto"], ["all"]):
         return tuple(dict.fromkeys(names))
