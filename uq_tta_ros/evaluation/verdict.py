@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 LEAST_MATCHES = 100  # fewer say too little about a 95% region
-LEAST_GROUP_MATCHES = 200
+LEAST_GROUP_MATCHES, LEAST_DETECTIONS = 200, 400
 GOOD_COVERAGE, GOOD_ECE = (0.92, 0.98), 0.05
 
 
@@ -57,9 +57,11 @@ def _error_bars(summary: dict[str, Any]) -> Finding:
 
 
 def _scores(overall: dict[str, Any]) -> Finding:
-    if overall["detections"] < 10 * LEAST_MATCHES and (overall["ece"] or 0) < 3 * GOOD_ECE:
-        return Finding("unsure", f"{overall['detections']} detections are too few to judge the scores.")
-    gap = f"on average they are {100 * overall['ece']:.1f} points from the share of detections that were right"
-    if overall["ece"] > GOOD_ECE:
+    count, ece = overall["detections"], overall["ece"] or 0
+    gap = f"on average they are {100 * ece:.1f} points from the share of detections that were right"
+    # Chance alone gives an ECE of about 1 / √count.
+    if count and ece > max(GOOD_ECE, 2 / count**0.5):
         return Finding("bad", f"Do not read the scores as probabilities: {gap}.")
+    if ece > GOOD_ECE or count < LEAST_DETECTIONS:
+        return Finding("unsure", f"{count} detections are too few to judge the scores.")
     return Finding("good", f"The scores can be read as probabilities: {gap}.")
