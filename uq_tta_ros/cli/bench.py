@@ -53,7 +53,9 @@ def bench(
         for row in methods.values():
             row["gain_on_paper_loop"] = methods[peers.PAPER_LOOP]["median_ms"] / row["median_ms"]
             row["gain_on_predict"] = methods[peers.PREDICT]["median_ms"] / row["median_ms"]
-        scenes = {name: lambda made, name=name: detector(made[name]) for name in timing.scenes(images[0])}
+        scenes: dict[str, Any] = {
+            name: lambda made, name=name: detector(made[name]) for name in timing.scenes(images[0])
+        }
         tables = {
             "methods": methods,
             "stages": timing.stages(detector, images),

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from uq_tta_ros.core.clustering import score_floor
 from uq_tta_ros.core.pixels import Pixels
 from uq_tta_ros.core.views import lay_out
 from uq_tta_ros.detector import Detector
@@ -42,7 +43,7 @@ def paper_loop(detector: Detector) -> Contestant:
         for index in range(len(layout.views)):
             view = layout.render(frame, index, _PapersPixels).permute(2, 0, 1).contiguous().to(device)
             boxes, scores, batch = model.decode(model.network(view[None] / 255), layout.canvas, 0.0, lambda x: x)
-            kept = scores.amax(1) > paper.fusion.method.selection
+            kept = scores.amax(1) > score_floor(paper.fusion.method)
             parts.append((boxes[kept], scores[kept], batch[kept] + index))
         boxes, scores, views = (torch.cat(column) for column in zip(*parts))
         return paper.filter(paper.fusion(layout.to_source(boxes, scores, views)))
