@@ -53,7 +53,14 @@ _TWO = {
 }
 SWEEPS = [
     Sweep(1, 3, "nll_reg", "selection", "IoU", _ONE),
-    Sweep(1, 4, "nll_reg", "selection", "IoU", {key: method for key, method in _ONE.items() if key[1] < 0.5}),
+    Sweep(
+        1,
+        4,
+        "nll_reg",
+        "selection",
+        "IoU",
+        {key: method for key, method in _ONE.items() if key[0] != "nms" and key[1] < 0.6},
+    ),
     Sweep(1, 5, "nll_cls", "selection", "IoU", _ONE),
     Sweep(1, 6, "mue_reg", "selection", "IoU", _ONE),
     Sweep(1, 7, "mue_cls", "selection", "IoU", _ONE),
