@@ -26,12 +26,15 @@ RATE, PHASE = 30, 20  # each phase of this many seconds has a new publisher, and
 
 def main(folder: str, minutes: str = "20") -> None:
     images = [cv2.imread(str(file)) for file in sorted(Path(folder).iterdir())[:40]]
-    ages, memory, counts, inference, sent = [], [], {}, [], 0
+    ages, memory, counts, windows, sent = [], [], {}, [], 0
     with running_node({}) as client:
 
         def diagnosed(array: DiagnosticArray) -> None:
             counts.update({pair.key: pair.value for pair in array.status[0].values})
-            inference.extend([float(counts["inference_ms"])] if counts["inference_ms"] else [])
+            if counts["inference_ms"]:
+                windows.append(
+                    [float(counts[f"{key}_ms"]) for key in ("inference", "worst_inference", "worst_latency")]
+                )
 
         client.node.create_subscription(DiagnosticArray, "/diagnostics", diagnosed, 10)
         drawn = client.listen(Image, "uq_tta_detector/image_annotated", IMAGE)
@@ -69,7 +72,11 @@ def main(folder: str, minutes: str = "20") -> None:
             *np.percentile([a for _, a in ages], [50, 99, 100])
         )
     )
-    print(f"Inference in ms: median {np.median(inference):.0f}, slowest five seconds {max(inference):.0f}")
+    usual, slowest, held = np.array(windows).T
+    print(f"Inference in ms: median {np.median(usual):.0f}, most {slowest.max():.0f}")
+    print(
+        f"Arrival to answer: at most {held.max():.0f} ms, and {(held / slowest).max():.2f}× the slowest inference then"
+    )
 
 
 if __name__ == "__main__":

@@ -50,6 +50,7 @@ class Health:
         for column, name in enumerate(("latency_ms", "inference_ms", "frame_age_ms"), 1):
             times = [1000 * value for answer in recent if (value := answer[column]) is not None]
             values[name] = f"{statistics.median(times):.1f}" if times else ""
+            values[f"worst_{name}"] = f"{max(times):.1f}" if times else ""
         values |= {name: str(count) for name, count in self.counts.items()} | {"last_error": self._error} | facts
 
         level, message = (DiagnosticStatus.WARN, problem) if problem else (DiagnosticStatus.OK, "Running")
