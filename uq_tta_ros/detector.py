@@ -20,7 +20,7 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.models import load_model
 from uq_tta_ros.models.classes import confusable_classes, published_classes
 from uq_tta_ros.runtimes import beside, start_runtime
-from uq_tta_ros.settings import LOADING_SETTINGS, Method, Settings
+from uq_tta_ros.settings import Method, Settings
 
 
 class Detector:
@@ -73,7 +73,7 @@ class Detector:
     def changed(self, **changes: Any) -> "Detector":
         """A detector with other settings, which shares this one's loaded network if it can."""
         settings = Settings.of(dict(self.settings) | changes)
-        if any(getattr(settings, name) != getattr(self.settings, name) for name in LOADING_SETTINGS):
+        if settings.needs_reload(self.settings):
             return Detector(**dict(settings))
         other = copy.copy(self)
         other._configure(settings)

@@ -12,7 +12,6 @@ DEFAULT_MODEL = "yolov5s.pt"
 ROAD_CLASSES = ("person", "bicycle", "car", "motorcycle", "bus", "truck")
 PEOPLE = {"person", "pedestrian", "rider"}
 FAINT = 0.05  # nothing fainter becomes a detection
-LOADING_SETTINGS = ("model", "device", "runtime", "precision")  # changing one means loading the network again
 
 
 class View(Options):
@@ -188,6 +187,11 @@ class Settings(Options):
             if group & PEOPLE and group & set(ROAD_CLASSES) - PEOPLE:
                 raise ValueError("a person is never merged with a vehicle")
         return groups
+
+    def needs_reload(self, other: "Settings") -> list[str]:
+        """The settings that differ from the other's, and that a loaded network cannot follow."""
+        loading = ("model", "device", "runtime", "precision")
+        return [name for name in loading if getattr(self, name) != getattr(other, name)]
 
     def resolved_method(self) -> Method:
         method = METHODS[self.method]

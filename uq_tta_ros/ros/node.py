@@ -18,7 +18,6 @@ from uq_tta_ros.ros.answers import Answer, Answers
 from uq_tta_ros.ros.camera import Camera
 from uq_tta_ros.ros.health import Health
 from uq_tta_ros.ros.worker import NewestOnly
-from uq_tta_ros.settings import LOADING_SETTINGS
 from uq_tta_ros.sources.encodings import decode_message
 from uq_tta_ros.sources.records import Record
 
@@ -131,9 +130,7 @@ class DetectorNode(LifecycleNode):
         try:
             settings, options = parameters.check(dict(self.settings) | dict(self.options) | changes)
             if self.detector and settings != self.settings:
-                if fixed := [
-                    name for name in LOADING_SETTINGS if getattr(settings, name) != getattr(self.settings, name)
-                ]:
+                if fixed := settings.needs_reload(self.settings):
                     raise InputError(
                         f"{fixed[0]} cannot change while a network is loaded; deactivate and clean up first"
                     )
