@@ -116,6 +116,15 @@ def test_refusals_name_the_cause(message, cause):
         decode_message(message)
 
 
+@pytest.mark.parametrize("options", [[], [cv2.IMWRITE_JPEG_PROGRESSIVE, 1], [cv2.IMWRITE_JPEG_RST_INTERVAL, 4]])
+def test_a_jpeg_that_lost_its_middle_is_refused_and_a_padded_one_is_not(options):
+    whole = cv2.imencode(".jpg", cv2.resize(BGR, (640, 480)), options)[1].tobytes()
+    lost, padded = whole[: len(whole) - 3000] + whole[-2000:], whole[:-2] + bytes(600) + whole[-2:] + bytes(50)
+    with pytest.raises(InputError, match="corrupt"):
+        decode_message(SimpleNamespace(format="jpeg", data=lost))
+    assert np.array_equal(*(decode_message(SimpleNamespace(format="jpeg", data=data)) for data in (whole, padded)))
+
+
 def picture_or_refusal(message):
     try:
         image = decode_message(message)

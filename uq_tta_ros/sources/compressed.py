@@ -1,9 +1,11 @@
-"""Decodes JPEG, PNG and other image files, checking their size and their end first."""
+"""Decodes JPEG, PNG and other image files, checking first that they are whole and not too large."""
 
 import io
+import re
 
 import cv2
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image
 
 from uq_tta_ros.checks import MAX_PIXELS, check_frame_size
@@ -13,7 +15,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 
 
 def inspect(data: bytes) -> tuple[str, bool]:
-    """The file's format, and whether it is stored upright. Reads only its header."""
+    """The file's format, and whether it is stored upright. Decodes no pixels."""
     stream = io.BytesIO(data)
     try:
         header = Image.open(stream, formats=_FORMATS)
@@ -27,14 +29,15 @@ def inspect(data: bytes) -> tuple[str, bool]:
         raise InputError("the data is not a JPEG, PNG or other known image" if data else "the image is empty") from None
     check_frame_size(*header.size)
     kind = "jpeg" if header.format == "MPO" else str(header.format).lower()
-    # OpenCV would fill the missing part with grey, which a detector takes for an empty road.
-    if kind == "jpeg" and data.find(b"\xff\xd9", pixels_start) < 0:
-        raise InputError("the JPEG is truncated")
+    if kind == "jpeg":
+        _check_jpeg_markers(data[pixels_start:])
     return kind, upright
 
 
 def decode(data: bytes, flags: int) -> np.ndarray:
     kind, _ = inspect(data)
+    if kind == "jpeg":
+        _check_jpeg_blocks(data)
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_ANYDEPTH)
     except cv2.error:
@@ -53,3 +56,25 @@ def decode_file(data: bytes) -> np.ndarray:
 
 def to_8_bits(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=255 / 65535)
+
+
+def _check_jpeg_markers(scans: bytes) -> None:
+    """OpenCV decodes past lost data. The rest is then shifted, or grey, which a detector takes for an empty road."""
+    if b"\xff\xd9" not in scans:
+        raise InputError("the JPEG is truncated")
+    for index, marker in enumerate(re.finditer(rb"\xff[^\x00\xff]", scans)):
+        restart = marker[0][1] - 0xD0  # restart markers count from 0 to 7, over and over; any other ends the scan
+        if not 0 <= restart <= 7:
+            return
+        if restart != index % 8:
+            raise InputError("the JPEG is corrupt: a part of it is missing")
+
+
+def _check_jpeg_blocks(data: bytes) -> None:
+    """A loss between two markers shows only in libjpeg's warnings, which OpenCV does not pass on."""
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_height=1, min_width=1, strict=True)  # at an eighth of the size
+    except ValueError as error:
+        # Many sound cameras pad their frames, which libjpeg calls extraneous bytes.
+        if "Corrupt JPEG data" in str(error) and "extraneous" not in str(error):
+            raise InputError(f"the JPEG is corrupt: {str(error).rpartition(': ')[2]}") from None
