@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import numpy as np
+import psutil
 import pytest
 from conftest import ROOT, command, run_python
 from made import assert_same
@@ -59,6 +60,24 @@ def test_lifecycle_with_a_camera_that_started_first(data, tmp_path):
             time.sleep(0.5)
             assert rig.ask(camera, EMPTY).calibration == calibration
             assert rig.transition(Transition.TRANSITION_DEACTIVATE) and rig.transition(Transition.TRANSITION_CLEANUP)
+
+
+def test_memory_is_given_back_after_large_frames_and_on_cleanup(data):
+    with started("-p", "device:=cpu") as rig:
+        camera, process = rig.camera(), psutil.Process(rig.process.pid)
+
+        def megabytes():
+            return process.memory_info().rss / 2**20
+
+        rig.ask(camera, np.zeros((72, 128, 3), np.uint8))
+        usual = megabytes()
+        for _ in range(3):
+            rig.ask(camera, np.zeros((2160, 3840, 3), np.uint8))
+        until(lambda: megabytes() < usual + 60)  # DDS keeps its buffer of 25 MB
+        assert rig.transition(Transition.TRANSITION_DEACTIVATE)
+        loaded = megabytes()
+        assert rig.transition(Transition.TRANSITION_CLEANUP)
+        until(lambda: megabytes() < loaded - 100)
 
 
 def test_qos_overrides_hold_and_a_mismatch_is_explained(data, monkeypatch):

@@ -33,7 +33,7 @@ def draw(image: np.ndarray, found: Detections) -> np.ndarray:
     for outlines, ink in zip(ellipses, colours):
         for outline in outlines:
             cv2.fillConvexPoly(canvas, outline, ink, cv2.LINE_AA, _SHIFT)
-    canvas = cv2.addWeighted(canvas, 0.25, image, 0.75, 0)
+    cv2.addWeighted(canvas, 0.25, image, 0.75, 0, dst=canvas)
     boxes = found.boxes.round().astype(int).tolist()
     for index in reversed(range(len(found))):  # the surest end up on top
         box, weight = boxes[index], round(unit * (2 if found.scores[index] >= 0.5 else 1))

@@ -13,7 +13,7 @@ from uq_tta_ros.detector import Detector
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.outputs.bearing import Lens
 from uq_tta_ros.outputs.messages import stamp_of
-from uq_tta_ros.ros import parameters
+from uq_tta_ros.ros import memory, parameters
 from uq_tta_ros.ros.answers import Answer, Answers
 from uq_tta_ros.ros.camera import Camera
 from uq_tta_ros.ros.health import Health
@@ -40,6 +40,7 @@ class DetectorNode(LifecycleNode):
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self.create_timer(0.1, self._follow_camera, clock=steady)
         self.create_timer(1.0, self._diagnose, clock=steady)
+        self.create_timer(1.0, memory.trim_heap, clock=steady)
 
     def on_configure(self, _: Any) -> TransitionCallbackReturn:
         try:
@@ -70,6 +71,7 @@ class DetectorNode(LifecycleNode):
 
     def on_cleanup(self, state: Any) -> TransitionCallbackReturn:
         self.detector = None
+        memory.release_network()
         return self.on_deactivate(state)
 
     on_shutdown = on_cleanup
@@ -84,25 +86,32 @@ class DetectorNode(LifecycleNode):
     def _process(self, record: Record) -> None:
         """On the worker's thread. A frame that fails gets no answer, so it never looks like an empty road."""
         detector = self.detector
+        if detector is None:
+            self.health.count(dropped=1)
+            return
         try:
-            message = record.message()
-            image, started = decode_message(message), time.monotonic()
-            found, inference = detector(image) if detector else None, time.monotonic() - started
-            if not self.active or detector is None or found is None:
-                self.health.count(dropped=1)
-                return
-            lens, name = self._lens(record.topic, image), detector.calibration_name
-            self.answers.publish(Answer(message.header, image, found, name, lens, self.options.marker_distance))
+            self._answer(record, detector)
         except Exception as error:
             reason = str(error) if isinstance(error, InputError) else repr(error)
             self.health.failed(reason)
             self.get_logger().warning(f"Skipped a frame: {reason}", throttle_duration_sec=5)
-            if detector and not isinstance(error, InputError):
+            if not isinstance(error, InputError):
                 self._check_device(detector)
-        else:
-            stamp = stamp_of(message)
-            age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else None
-            self.health.answered(record.time_ns / 1e9, inference, age)
+
+    def _answer(self, record: Record, detector: Detector) -> None:
+        message = record.message()
+        image = decode_message(message)
+        started = time.monotonic()
+        found = detector(image)
+        inference = time.monotonic() - started
+        if not self.active:
+            self.health.count(dropped=1)
+            return
+        lens, name = self._lens(record.topic, image), detector.calibration_name
+        self.answers.publish(Answer(message.header, image, found, name, lens, self.options.marker_distance))
+        stamp = stamp_of(message)
+        age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else None
+        self.health.answered(record.time_ns / 1e9, inference, age)
 
     def _check_device(self, detector: Detector) -> None:
         """If even the warm-up frame fails, the fault is not the frame's: a lost GPU needs a new process."""

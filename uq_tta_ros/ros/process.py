@@ -1,5 +1,6 @@
 """Runs the node as a process: start, signals, and the exit status."""
 
+import gc
 import logging
 import os
 import signal
@@ -20,6 +21,7 @@ def run_node(arguments: list[str]) -> int:
     try:
         from uq_tta_ros.ros.node import DetectorNode  # slow, and Ctrl-C must be clean here too
 
+        gc.freeze()  # a full collection over the libraries' objects would stall a frame for a quarter of a second
         node = DetectorNode(arguments)
         status = _spin(node)
     except KeyboardInterrupt:

@@ -38,3 +38,4 @@ class NewestOnly(Generic[Job]):
                     return
                 job = self._waiting.pop()
             self._work(job)
+            del job  # a frame can be large, and the next may be long in coming
