@@ -6,7 +6,7 @@ import pytest
 from made import detections, record
 
 from uq_tta_ros import InputError
-from uq_tta_ros.outputs.bearing import Lens
+from uq_tta_ros.outputs.bearing import Lens, named_rectified
 
 K = np.array([[800, 0, 639.5], [0, 820, 359.5], [0, 0, 1.0]])
 LENSES = [
@@ -62,3 +62,8 @@ def test_no_bearing_where_the_lens_model_has_no_answer():
 def test_unusable_camera_info_is_refused(bad, cause):
     with pytest.raises(InputError, match=cause):
         Lens(bad, rectified=False)
+
+
+def test_which_topic_names_mean_a_rectified_image():
+    assert all(map(named_rectified, ["/cam/image_rect", "/cam/image_rect_color/compressed", "/left_rectified"]))
+    assert not any(map(named_rectified, ["/cam/image_unrectified", "/colour_corrected", "/rectory/image_raw"]))

@@ -205,7 +205,8 @@ class NodeSettings(Options):
         "auto", description="raw reads image, and compressed reads image/compressed. auto takes what is published."
     )
     lens: Literal["auto", "raw", "rectified"] = Field(
-        "auto", description="Whether the images are raw or rectified. auto looks for 'rect' in the topic's name."
+        "auto",
+        description="Whether the images are raw or rectified. auto looks in the topic's name for a word like 'rect'.",
     )
     autostart: bool = Field(True, description="Configure and activate at start, without a lifecycle manager.")
     marker_distance: float = Field(

@@ -1,5 +1,6 @@
 """From pixels to directions, through a camera's lens model."""
 
+import re
 from typing import Any
 
 import cv2
@@ -13,6 +14,11 @@ _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-5)
 # OpenCV 5 folded the iterating variant into the plain function.
 _undistort: Any = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
 _COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+
+
+def named_rectified(topic: str) -> bool:
+    """As in `image_rect_color` or `left_rectified`, but not `image_unrectified` or `colour_corrected`."""
+    return bool(re.search(r"(?<![a-z])rect", topic.removesuffix("/compressed").rpartition("/")[2]))
 
 
 class Lens:

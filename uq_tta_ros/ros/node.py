@@ -11,7 +11,7 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from uq_tta_ros.detector import Detector
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.outputs.bearing import Lens
+from uq_tta_ros.outputs.bearing import Lens, named_rectified
 from uq_tta_ros.outputs.messages import stamp_of
 from uq_tta_ros.ros import memory, parameters
 from uq_tta_ros.ros.answers import Answer, Answers
@@ -123,8 +123,7 @@ class DetectorNode(LifecycleNode):
     def _lens(self, topic: str, image: np.ndarray) -> Lens | None:
         if self.camera_info is None:
             return None
-        by_name = "rect" in topic.removesuffix("/compressed").rpartition("/")[2]
-        rectified = by_name if self.options.lens == "auto" else self.options.lens == "rectified"
+        rectified = named_rectified(topic) if self.options.lens == "auto" else self.options.lens == "rectified"
         try:
             lens = Lens(self.camera_info.message(), rectified)
             if lens.size != (image.shape[1], image.shape[0]):
