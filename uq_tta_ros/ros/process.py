@@ -21,7 +21,7 @@ def run_node(arguments: list[str]) -> int:
     try:
         from uq_tta_ros.ros.node import DetectorNode  # slow, and Ctrl-C must be clean here too
 
-        gc.freeze()  # a full collection over the libraries' objects would stall a frame for a quarter of a second
+        gc.freeze()  # a full collection over the libraries' objects would stall a frame for about 0.2 s
         node = DetectorNode(arguments)
         status = _spin(node)
     except KeyboardInterrupt:
