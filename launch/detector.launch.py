@@ -55,7 +55,8 @@ def nodes(context: LaunchContext) -> list:
         names = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # before and after Fast DDS 3
         actions += [SetEnvironmentVariable(name, str(CONFIG / "shared_memory.xml")) for name in names]
     ending = {"respawn": True, "respawn_delay": 2.0} if on["respawn"] else {}
-    actions.append(Node(arguments=["node"], parameters=[params_file, changes], **ending, **ours))
+    parameters = [params_file, changes] if changes else [params_file]  # the node warns of a file that sets nothing
+    actions.append(Node(arguments=["node"], parameters=parameters, **ending, **ours))
     if given["bag"]:
         topic = ["--topic", given["bag_topic"]] if given["bag_topic"] else []
         actions.append(Node(arguments=["play", str(Path(given["bag"]).expanduser()), *topic], **ours))

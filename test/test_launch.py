@@ -14,8 +14,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="needs the ros2
 
 
 @contextmanager
-def launched(*arguments):
-    with subprocess.Popen(["ros2", "launch", "uq_tta_ros", *arguments]) as process:
+def launched(*arguments, log=None):
+    with subprocess.Popen(["ros2", "launch", "uq_tta_ros", *arguments], stdout=log) as process:
         try:
             yield
         finally:
@@ -35,12 +35,15 @@ def test_arguments_win_over_the_parameter_file_only_where_given(data, tmp_path, 
 
 
 def test_a_bag_plays_into_the_node(cli, folder, tmp_path):
-    cli("bag", folder, "--out", tmp_path / "bag")
+    cli("bag", folder, "--out", tmp_path / "bag", "--rate", 0.5)  # our listener may take seconds to find the node
     with (
         private_node() as node,
-        launched("detector.launch.py", f"namespace:={node.get_namespace()}", f"bag:={tmp_path}/bag"),
+        (tmp_path / "log").open("w") as file,
+        launched("detector.launch.py", f"namespace:={node.get_namespace()}", f"bag:={tmp_path}/bag", log=file),
     ):
         assert Rig(node).answers.get(timeout=90).width == 1280
+    log = (tmp_path / "log").read_text()
+    assert "Listening to" in log and "applies to this node" not in log
 
 
 def test_two_cameras(data):
