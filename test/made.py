@@ -56,3 +56,18 @@ def share_alike(first, second, pixels, score):
     """The share of the first's detections that the second has too."""
     close = (np.abs(first.boxes[:, None] - second.boxes).max(2) <= pixels) & (first.labels[:, None] == second.labels)
     return (close & (np.abs(first.scores[:, None] - second.scores) <= score)).any(1).mean()
+
+
+def disagreement(first, second):
+    """Between two runs' confident detections of the same objects, the 90th percentile of how far these are apart:
+    boxes, as a share of σ; scores; and covariances, as the log of the worst ratio of σ in any direction."""
+    first = first[first.scores > 0.4]
+    apart = np.abs(first.boxes[:, None] - second.boxes).max(2) + 1e6 * (first.labels[:, None] != second.labels)
+    second = second[apart.argmin(1)]
+    ours, theirs = first.gated_covariances, second.gated_covariances
+    gaps = {
+        "boxes": (np.abs(first.boxes - second.boxes) / np.sqrt(ours.diagonal(axis1=1, axis2=2))).max(1),
+        "scores": np.abs(first.scores - second.scores),
+        "covariances": np.abs(np.log(np.linalg.eigvals(np.linalg.solve(ours, theirs)).real)).max(1) / 2,
+    }
+    return {name: np.percentile(values, 90) for name, values in gaps.items()}

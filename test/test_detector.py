@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import run_python
-from made import assert_same, detections, record, share_alike
+from made import assert_same, detections, disagreement, record, share_alike
 from torchvision.ops import box_iou
 
 from uq_tta_ros import Detector, InputError
@@ -24,6 +24,10 @@ RUNTIMES = [
     pytest.param("cuda", "eager", marks=GPU),
     pytest.param("cuda", "cuda-graph", marks=GPU),
 ]
+LIMITS = {
+    "full": {"boxes": 0.1, "scores": 0.02, "covariances": 0.1},
+    "auto": {"boxes": 0.3, "scores": 0.05, "covariances": 0.2},
+}
 
 
 @pytest.mark.parametrize("model", ["yolov5s.pt", "yolov5n.pt"])
@@ -49,6 +53,8 @@ def test_fast_paths_agree_with_the_plain_one(detector, street, method, precision
     fast = detector(model="yolov5s.pt", device=device, runtime=runtime, precision=precision).changed(method=method)
     fast(street[::-1])  # its buffers now hold another frame
     assert share_alike(plain, fast(street), *((1.5, 0.03) if precision == "full" else (4, 0.06))) >= 0.85
+    gaps, limits = disagreement(plain, fast(street)), LIMITS[precision]
+    assert all(gaps[name] < limit for name, limit in limits.items()), gaps
 
 
 def test_one_batch_gives_what_one_view_at_a_time_does(data, street):
