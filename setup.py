@@ -9,6 +9,6 @@ setup(
     package_data={
         "uq_tta_ros": ["calibrations/*.json", "py.typed"],
         "uq_tta_ros.definitions": ["*.msg"],
-        "uq_tta_ros.evaluation": ["templates/*"],
+        "uq_tta_ros.report": ["templates/*"],
     },
 )

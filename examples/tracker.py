@@ -27,7 +27,7 @@ EYE, ZERO = np.eye(4), np.zeros((4, 4))
 def measurement(detection: UncertainDetection) -> tuple[np.ndarray, np.ndarray]:
     """Centre x, centre y, width and height, and their noise."""
     box = detection.bbox
-    noise = np.reshape(detection.covariance, (4, 4)) * detection.gate95 / 9.49
+    noise = np.reshape(detection.covariance, (4, 4))
     return np.array([box.center.position.x, box.center.position.y, box.size_x, box.size_y]), noise
 
 

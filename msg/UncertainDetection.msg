@@ -9,18 +9,17 @@ float64 score
 # The network's score, 0 to 1, fused over the views.
 float64 raw_score
 
-# True if a fitted calibration gave score, covariance and gate95.
+# True if a fitted calibration gave score and covariance.
 bool calibrated
 
 # Centre and size, in pixels of the source image. The angle is always 0.
 vision_msgs/BoundingBox2D bbox
 
-# In px^2: row-major 4x4 over centre x, centre y, width and height. Positive definite.
+# In px^2: row-major 4x4 over centre x, centre y, width and height. Positive definite; use it as it is.
 float64[16] covariance
 
-# Squared Mahalanobis distance (no unit), over all four coordinates. If calibrated, the true box lies within it
-# for 95% of right detections; otherwise it is the chi-squared value 9.49.
-# Ellipses and filters use covariance * gate95 / 9.49.
+# Squared Mahalanobis distance (no unit), over all four coordinates: the chi-squared value 9.49.
+# If calibrated, the true box lies within it for 95% of right detections.
 float64 gate95
 
 # Probabilities that sum to 1, one for each class on ~/label_info, in that order.
@@ -46,5 +45,5 @@ bool has_bearing
 float64 azimuth
 float64 elevation
 
-# In rad^2: row-major 2x2 over azimuth and elevation. Already widened by gate95 / 9.49.
+# In rad^2: row-major 2x2 over azimuth and elevation.
 float64[4] bearing_covariance

@@ -16,11 +16,10 @@ from study import COLUMNS, Frames, heading, row
 from uq_tta_ros import Detector
 from uq_tta_ros.core.features import WIDTHS
 from uq_tta_ros.evaluation.bootstrap import Figure
-from uq_tta_ros.evaluation.fitting import Fitter
 from uq_tta_ros.evaluation.matching import SIZES, Matches, match
 from uq_tta_ros.evaluation.metrics import measure, scored
 from uq_tta_ros.evaluation.truth import Truth
-from uq_tta_ros.runtimes import beside
+from uq_tta_ros.fitting.fitter import Fitter
 
 Change = Callable[[np.ndarray, Truth], tuple[np.ndarray, Truth]]
 
@@ -33,11 +32,10 @@ def run(detector: Detector, frames: Frames, change: Change = lambda *same: same)
 def control(single: Detector, frames: Frames, features: tuple[str, ...] = tuple(WIDTHS), size: int = 0) -> Detector:
     """One pass, with a calibration of its own."""
     detector = single.changed(size=size)
-    fitter = Fitter(detector.fusion, frames.classes, frames.labels, features)
+    fitter = Fitter(detector.evidence, detector.model.names, frames.classes, frames.labels, features)
     for image, labels in frames:
-        with beside(detector.runtime):
-            fitter.add(detector.candidates(image), labels)
-    detector.fusion = replace(detector.fusion, calibration=fitter.fit(frames.groups).calibration)
+        fitter.add(detector.candidates(image), labels)
+    detector.plan.fusion = replace(detector.plan.fusion, calibration=fitter.fit(frames.groups).calibration)
     return detector
 
 
@@ -53,7 +51,7 @@ def methods(fit: Frames, check: Frames) -> None:
     draws = {name: check.bootstrap.draws(measure, matches) for name, matches in results.items()}
     heading("Method", "Cost in views", *(title for title, _ in COLUMNS.values()))
     for name, detector in detectors.items():
-        cost = len(detector.fusion.method.views) * (detector.binding.size // 640) ** 2
+        cost = len(detector.plan.fusion.method.views) * (detector.plan.binding.size // 640) ** 2
         row(name, cost, *(Figure.of(draws[name][key]).text(digits) for key, (_, digits) in COLUMNS.items()))
 
     heading(
@@ -66,9 +64,7 @@ def methods(fit: Frames, check: Frames) -> None:
 
 
 def common(first: Matches, second: Matches) -> list[Matches]:
-    keys = [
-        np.where(one.found["hit"][:, 0], one.found["frame"] * 10**4 + one.found["truth"], -1) for one in (first, second)
-    ]
+    keys = [np.where(one.found["hit"], one.found["frame"] * 10**4 + one.found["truth"], -1) for one in (first, second)]
     both = np.setdiff1d(np.intersect1d(*keys), [-1])
     return [Matches(one.found[np.isin(key, both)], one.labelled) for one, key in zip((first, second), keys)]
 
@@ -104,7 +100,7 @@ def coverage(_: Frames, check: Frames) -> None:
             Figure.of(draws["ece"][:1]).text(),
             Figure.of(draws["recall"][:1]).text(2),
         )
-        row(name, scored(matches)["hit"][:, 0].sum(), *cells)
+        row(name, scored(matches)["hit"].sum(), *cells)
 
     detector, noise = Detector(), np.random.default_rng(0)
     heading("`balanced` on", "Matches", "Coverage", "ECE", "Recall")

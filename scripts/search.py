@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Compares ideas with the shipped methods, by five-fold cross-validation over drives.
 
-    scripts/with-env scripts/search.py FIT_FOLDER CACHE_FILE [WORD ...]
+    scripts/with-env scripts/search.py FIT_FOLDER [WORD ...]
 
-Each view runs once, into CACHE_FILE (about 1 GB). Words pick out ideas by name. To try an idea, add a line to IDEAS.
+Words pick out ideas by name. To try an idea, add a line to IDEAS.
 """
 
 import sys
@@ -11,18 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-from study import COLUMNS, Frames, heading, row
+from study import COLUMNS, Frames, KeepingDetector, heading, row
 
-from uq_tta_ros import Detector
 from uq_tta_ros.core.features import WIDTHS
-from uq_tta_ros.detections import Candidates
 from uq_tta_ros.evaluation.bootstrap import Figure
-from uq_tta_ros.evaluation.fitting import Fitter
 from uq_tta_ros.evaluation.metrics import measure
-from uq_tta_ros.evaluation.pool import take_views
-from uq_tta_ros.evaluation.training import BOX_RECIPE, SCORE_RECIPE
-from uq_tta_ros.settings import METHODS, Method, View, voting
+from uq_tta_ros.fitting.fitter import Fitter
+from uq_tta_ros.fitting.training import BOX_RECIPE, SCORE_RECIPE
+from uq_tta_ros.settings import METHODS, Method, View
 
 WHOLE, BALANCED = View(), METHODS["balanced"]
 
@@ -52,8 +48,8 @@ IDEAS: dict[str, dict[str, Any]] = {
     "4 views: whole frame at 0.75×": {"views": (View(zoom=0.75, mirror=True), *BALANCED.views[1:])},
     "8 views: sides at 3×": {"views": (*BALANCED.views, *pair(3, 0.14), View(zoom=2), View(zoom=4))},
     "NMS at IoU 0.6": {"centre_iou": 0.6},
-    "Vote from IoU 0.5": {"class_iou": 0.5},
-    "Spread from IoU 0.15": {"box_iou": 0.15},
+    "Vote from IoU 0.5": {"vote_iou": 0.5},
+    "Spread from IoU 0.15": {"spread_iou": 0.15},
     "Votes by score squared": {"score_power": 2},
     "Votes not weighted by zoom": {"zoom_power": 0},
     "Selection at 0.03": {"selection": 0.03},
@@ -65,16 +61,8 @@ IDEAS: dict[str, dict[str, Any]] = {
 }
 
 
-def main(folder: str, cache: str, *words: str) -> None:
-    frames, detector = Frames(Path(folder)), Detector(calibration="none")
-    pool = tuple(dict.fromkeys(view for idea in IDEAS.values() for view in idea.get("views", BALANCED.views)))
-    key = repr((pool, detector.model.digest, frames.folder.resolve()))
-    if not Path(cache).exists():
-        found = (detector.candidates(image, voting(*pool)) for image, _ in frames)
-        torch.save([key, [vars(replace(one, scores=one.scores.half())) for one in found]], cache)
-    cached_key, cached = torch.load(cache, mmap=True)
-    if cached_key != key:
-        sys.exit(f"{cache} holds other views or frames; name a new file")
+def main(folder: str, *words: str) -> None:
+    frames, detector = Frames(Path(folder)), KeepingDetector(calibration="none")
 
     heading("Idea", *(title for title, _ in COLUMNS.values()), "mAP less balanced's")
     base = None
@@ -83,10 +71,15 @@ def main(folder: str, cache: str, *words: str) -> None:
             continue
         method = BALANCED.model_copy(update={k: v for k, v in idea.items() if k in Method.model_fields})
         options = {key: value for key, value in idea.items() if key not in Method.model_fields}
-        fitter = Fitter(replace(detector.fusion, method=method), frames.classes, frames.labels, **options)
-        for columns, labels in zip(cached, frames.labels):
-            candidates = take_views(Candidates(**columns), pool, method.views)
-            fitter.add(replace(candidates, scores=candidates.scores.float()), labels)
+        fitter = Fitter(
+            replace(detector.plan.fusion, method=method).evidence,
+            detector.model.names,
+            frames.classes,
+            frames.labels,
+            **options,
+        )
+        for image, labels in frames:
+            fitter.add(detector.candidates(image, method), labels)
         draws = frames.bootstrap.draws(measure, fitter.fit(frames.groups).held_out)
         base = base or draws
         figures = (f"{draws[metric][0]:.{digits}f}" for metric, (_, digits) in COLUMNS.items())
@@ -94,4 +87,4 @@ def main(folder: str, cache: str, *words: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:]) if len(sys.argv) > 2 else sys.exit(__doc__)
+    main(*sys.argv[1:]) if len(sys.argv) > 1 else sys.exit(__doc__)

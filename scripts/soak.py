@@ -20,8 +20,9 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image
 from visualization_msgs.msg import MarkerArray
 
-from uq_tta_ros.outputs import messages
-from uq_tta_ros.ros.client import Client, running_node
+from uq_tta_ros.formats.messages.images import image_message
+from uq_tta_ros.formats.messages.types import header, serialise, stamp_of
+from uq_tta_ros.ros.harness.client import Client, running_node
 
 SIZES = [(1280, 720)] * 3 + [(640, 480), (1280, 720), (1920, 1080), (1280, 720), (720, 1280)]
 RATE, PHASE = 30, 20  # each phase of this many seconds has a new publisher, and the next size
@@ -44,7 +45,7 @@ def main(folder: str, minutes: str = "20") -> int:
         for phase in range(phases):
             play(client, images, phase)
             answers = [client.answers.get() for _ in range(client.answers.qsize())]
-            latest = [(answer.time_ns - messages.stamp_of(answer.message())) / 1e6 for answer in answers]
+            latest = [(answer.time_ns - stamp_of(answer.message())) / 1e6 for answer in answers]
             memory = [second["memory"] for second in seconds if second["phase"] == phase]
             print(f"Phase {phase}: {min(memory):.0f} to {max(memory):.0f} MB, oldest {max(latest):.0f} ms", flush=True)
             ages += latest
@@ -65,11 +66,11 @@ def play(client: Client, images: list[np.ndarray], phase: int) -> None:
     start = time.monotonic()
     for step, frame in zip(range(RATE * PHASE), itertools.cycle(frames)):
         time.sleep(max(0, start + step / RATE - time.monotonic()))
-        message = messages.image_message(frame, messages.header(time.time_ns(), "camera"))
+        message = image_message(frame, header(time.time_ns(), "camera"))
         if step % 97 == 50:
             vars(message).update(FAULTS[step % len(FAULTS)])
         info.publish(lens)
-        camera.publish(messages.serialise(message))
+        camera.publish(serialise(message))
     time.sleep(0.5)
     client.node.destroy_publisher(camera)
     client.node.destroy_publisher(info)

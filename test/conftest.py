@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from functools import cache
@@ -12,6 +13,8 @@ from hypothesis import HealthCheck, settings
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("UQ_TTA_TEST_DATA", ROOT.parent / "shared")).resolve()
 
+# A job started in the background ignores SIGINT, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "COLUMNS": "200"}
 if (DATA / "weights").is_dir():
     os.environ["UQ_TTA_MODELS"] = str(DATA / "weights")
@@ -19,6 +22,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+CPU = ("--device", "cpu")
+QUICK = (*CPU, "--model", "yolov5n.pt", "--method", "single")
 
 
 def need(present, what):

@@ -3,11 +3,12 @@
 import numpy as np
 import torch
 
+from uq_tta_ros.core.candidates import Candidates, FrameSize
 from uq_tta_ros.core.clustering import group_classes
 from uq_tta_ros.core.fusion import Fusion
-from uq_tta_ros.detections import Candidates
-from uq_tta_ros.evaluation.frame_labels import FrameLabels
-from uq_tta_ros.outputs.jsonl import detections_from
+from uq_tta_ros.detections import COLUMNS
+from uq_tta_ros.formats.columns import from_rows
+from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 from uq_tta_ros.settings import ROAD_CLASSES
 
 EVERYWHERE = [-np.inf, -np.inf, np.inf, np.inf]
@@ -22,14 +23,12 @@ def candidates(rows, bounds=(EVERYWHERE,)):
         torch.tensor([view for _, _, view in rows], dtype=torch.long),
         torch.tensor(bounds, dtype=torch.float64),
         torch.ones(len(bounds), dtype=torch.float64),
-        1280,
-        720,
-        0.5,
+        FrameSize(1280, 720, 0.5),
     )
 
 
 def fusion(method, confusable=(("car", "truck", "bus"), ("bicycle", "motorcycle"))):
-    return Fusion(method, ROAD_CLASSES, group_classes(ROAD_CLASSES, confusable if method.fusion == "vote" else []))
+    return Fusion(method, ROAD_CLASSES, group_classes(ROAD_CLASSES, confusable if method.merge_confusable else []))
 
 
 def record(box, score=0.9, label="car", variance=4.0, **more):
@@ -37,7 +36,7 @@ def record(box, score=0.9, label="car", variance=4.0, **more):
 
 
 def detections(*records):
-    return detections_from(list(records))
+    return from_rows(records)
 
 
 def labelled(name, *rows, **about):
@@ -45,11 +44,13 @@ def labelled(name, *rows, **about):
     return FrameLabels.of(name, [(*row, False)[:3] for row in rows], **about)
 
 
-def assert_same(first, second, tolerance=1e-6):
-    assert first.labels.tolist() == second.labels.tolist()
-    assert first.calibrated.tolist() == second.calibrated.tolist()
-    for name in ("boxes", "covariances", "scores", "raw_scores", "gate95"):
-        np.testing.assert_allclose(getattr(first, name), getattr(second, name), atol=tolerance, rtol=tolerance)
+def assert_same(first, second, tolerance=1e-6, but=()):
+    for name in COLUMNS.keys() - but:
+        ours, theirs = getattr(first, name), getattr(second, name)
+        if COLUMNS[name].dtype is float:
+            np.testing.assert_allclose(ours, theirs, atol=tolerance, rtol=tolerance, err_msg=name)
+        else:
+            assert ours.tolist() == theirs.tolist(), name
 
 
 def share_alike(first, second, pixels, score):

@@ -2,7 +2,6 @@
 
 import itertools
 import queue
-import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
@@ -19,11 +18,12 @@ try:
     from sensor_msgs.msg import Image
 
     from uq_tta_ros.msg import UncertainDetectionArray
-    from uq_tta_ros.ros.client import node_process, private_node
+    from uq_tta_ros.ros.harness.client import node_process, private_node
 except ImportError as error:
     need(False, f"ROS 2 and the built messages, as scripts/with-env gives them ({error})")
 
-from uq_tta_ros.outputs import messages
+from uq_tta_ros.formats.messages.images import image_message
+from uq_tta_ros.formats.messages.types import header, serialise, stamp_of
 
 STAMPS = itertools.count(1)
 
@@ -68,14 +68,14 @@ class Rig:
 
     def send(self, camera, image, stamp=None, **fields):
         stamp = next(STAMPS) if stamp is None else stamp
-        message = messages.image_message(image, messages.header(stamp, "optical"))
+        message = image_message(image, header(stamp, "optical"))
         vars(message).update(fields)
-        camera.publish(messages.serialise(message))
+        camera.publish(serialise(message))
         return stamp
 
     def ask(self, camera, image, stamp=None, **fields):
         stamp, answer = self.send(camera, image, stamp, **fields), self.answers.get(timeout=30)
-        assert (messages.stamp_of(answer), answer.header.frame_id) == (stamp, "optical")
+        assert (stamp_of(answer), answer.header.frame_id) == (stamp, "optical")
         return answer
 
     def status(self):
@@ -111,6 +111,6 @@ def started(*arguments):
     with ExitStack() as stack:
         node, log = stack.enter_context(private_node()), Path(stack.enter_context(tempfile.TemporaryDirectory()), "log")
         arguments = [str(argument).replace("{ns}", node.get_namespace()) for argument in arguments]
-        output = {"stdout": stack.enter_context(log.open("w")), "stderr": subprocess.STDOUT}
-        yield Rig(node, stack.enter_context(node_process(node.get_namespace(), *arguments, **output)), log)
+        output = stack.enter_context(log.open("w"))
+        yield Rig(node, stack.enter_context(node_process(node.get_namespace(), *arguments, log=output)), log)
         print(log.read_text())

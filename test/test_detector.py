@@ -11,9 +11,9 @@ from made import assert_same, detections, disagreement, record, share_alike
 from torchvision.ops import box_iou
 
 from uq_tta_ros import Detector, InputError
-from uq_tta_ros.evaluation.labels import read_labels
 from uq_tta_ros.evaluation.matching import match
 from uq_tta_ros.evaluation.truth import ClassMap
+from uq_tta_ros.formats.labels import read_labels
 from uq_tta_ros.settings import ROAD_CLASSES
 
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -87,7 +87,7 @@ def test_real_riders_and_what_they_ride_stay_two_objects(detector, data):
     classes, both = ClassMap(ROAD_CLASSES, frames), 0
     for frame in frames:
         found = detector()(cv2.imread(str(data / "bdd/fit/images" / frame.name)))
-        right = found[match(found, True, classes.truth(frame, 0, 0), classes).found["hit"][:, 0]]
+        right = found[match(found, True, classes.truth(frame, 0, 0), classes).found["hit"]]
         people, cycles = (right[np.isin(right.labels, names)] for names in ("person", ["bicycle", "motorcycle"]))
         both += (box_iou(torch.from_numpy(people.boxes), torch.from_numpy(cycles.boxes)) > 0.15).sum()
     assert both >= 5
@@ -174,3 +174,15 @@ print(threads == (cv2.getNumThreads(), torch.get_num_threads()))
 """
     )
     assert done.stdout.split() == ["True"], done.stderr
+
+
+def test_one_run_gives_the_faint_detections_the_candidates_and_the_stage_times(detector, street):
+    found, faint, candidates, milliseconds = detector().run(street, timed=True)
+    assert_same(found + faint, detector().changed(min_score=0.05)(street))
+    assert len(faint) and len(candidates.boxes) > len(found) and (found.gate95 == 9.49).all()
+    assert {"Views and network", "Calibration"} < milliseconds.keys() and not detector().run(street).milliseconds
+
+
+def test_the_run_that_converts_the_network_answers_as_later_ones_do(data, street, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert_same(*(Detector(device="cpu", model="yolov5n.pt")(street) for _ in range(2)))

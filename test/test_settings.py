@@ -5,7 +5,7 @@ import yaml
 from conftest import ROOT
 
 from uq_tta_ros import InputError
-from uq_tta_ros.models.classes import confusable_classes, published_classes
+from uq_tta_ros.classes import choose_classes, confusable_classes
 from uq_tta_ros.settings import NodeSettings, Settings, View
 
 FIELDS = Settings.model_fields | NodeSettings.model_fields
@@ -43,11 +43,11 @@ def test_views_from_a_file_as_editors_save_it(tmp_path, encoding):
 
 def test_a_custom_model_publishes_all_its_classes_in_its_own_spelling():
     names = ("Car", "Truck", "Cone")
-    assert published_classes(Settings(), names) == names
-    assert published_classes(Settings.of({"classes": ["cone"]}), names) == ("Cone",)
+    assert choose_classes(("auto",), names) == names
+    assert choose_classes(("cone",), names) == ("Cone",)
     assert confusable_classes(Settings(), names) == [["Car", "Truck"]]
     with pytest.raises(InputError, match="no class 'cones'"):
-        published_classes(Settings.of({"classes": "cones"}), names)
+        choose_classes(("cones",), names)
 
 
 def test_the_parameter_file_holds_every_default():

@@ -1,7 +1,7 @@
 """Object detection with calibrated probabilities and box covariances."""
 
 from pkgutil import extend_path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from uq_tta_ros.detections import Detections
@@ -13,7 +13,7 @@ __path__ = extend_path(__path__, __name__)
 __all__ = ["Detections", "Detector", "InputError"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # Every subscriber imports uq_tta_ros.msg, and should not have to load torch for it.
     from importlib import import_module
 

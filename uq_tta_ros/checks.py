@@ -10,6 +10,7 @@ from uq_tta_ros.errors import InputError
 
 MAX_PIXELS = 2**27  # four times an 8K frame
 
+Json = dict[str, Any]  # an object as the json module reads and writes it
 Self = TypeVar("Self", bound="Options")
 
 
@@ -19,7 +20,7 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
 
     @classmethod
-    def of(cls: type[Self], values: Any) -> Self:
+    def of(cls: type[Self], values: object) -> Self:
         try:
             return cls.model_validate(values)
         except ValidationError as error:
@@ -32,7 +33,7 @@ class Options(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, values: Any) -> Any:
+    def _known_keys(cls, values: object) -> object:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}; {suggest(str(key), cls.model_fields)}")

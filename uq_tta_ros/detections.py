@@ -1,77 +1,100 @@
-"""The data that the pipeline hands on: boxes before fusion, and objects after it."""
+"""What the detector finds, as columns. Each is declared here once, and every stored form is made from that."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 CHI2_95 = 9.49  # the 95% quantile of χ² with four degrees of freedom
 CHI2_95_2D = 5.991  # and with two
 CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])  # which of a box's coordinates make each corner
 
-
-@dataclass(frozen=True)
-class Candidates:
-    """The M boxes that V passes over one frame gave. Boxes are x1, y1, x2, y2 in source pixels."""
-
-    boxes: Tensor  # (M, 4)
-    scores: Tensor  # (M, classes)
-    view: Tensor  # (M,) the pass that gave each box
-    bounds: Tensor  # (V, 4) what each pass could see uncut; infinite where the frame's own border is in sight
-    zooms: Tensor  # (V,)
-    width: int
-    height: int
-    scale: float  # network pixels for each source pixel, without zoom
-
-    def __getitem__(self, index: Any) -> Candidates:
-        return replace(self, boxes=self.boxes[index], scores=self.scores[index], view=self.view[index])
-
-    def cpu(self) -> Candidates:
-        return replace(self, **{name: value.cpu() for name, value in vars(self).items() if hasattr(value, "cpu")})
+Array = TypeVar("Array")
 
 
-@dataclass(frozen=True, eq=False)
-class Detections:
+class Column(NamedTuple):
+    key: str  # its name in JSON Lines and in UncertainDetection.msg
+    dtype: type
+    shape: tuple[int, ...]  # of one detection's value; -1 stands for the number of classes
+    default: float | Callable[[Detections], np.ndarray] | None  # where nothing gives a value; None if one is needed
+    only_if: str  # the key of a flag without which the value means nothing
+
+    def sides(self, classes: int) -> list[int]:
+        return [classes if side < 0 else side for side in self.shape]
+
+
+def column(
+    key: str,
+    dtype: type = float,
+    shape: tuple[int, ...] = (),
+    default: float | Callable[[Detections], np.ndarray] | None = None,
+    only_if: str = "",
+) -> Any:  # as dataclasses' own `field`
+    metadata = {"column": Column(key, dtype, shape, default, only_if)}
+    return field(metadata=metadata) if default is None else field(default=None, metadata=metadata)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Columns(Generic[Array]):
+    """What the method works out for N objects: tensors inside the pipeline, and NumPy arrays after it."""
+
+    labels: Array = column("label", str)  # class names; inside the pipeline, their indices
+    scores: Array = column("score")  # if calibrated, the chance of being right
+    raw_scores: Array = column("raw_score", default=lambda found: found.scores)
+    boxes: Array = column("box", shape=(4,))  # x1, y1, x2, y2 in source pixels
+    covariances: Array = column("covariance", shape=(4, 4))  # over those corners, px²
+    gate95: Array = column("gate95", default=CHI2_95)  # squared Mahalanobis distance; only stored files have others
+    calibrated: Array = column("calibrated", bool, default=False)
+    views: Array = column("views", int, default=0)  # how many views saw the object
+    touches_border: Array = column("touches_border", bool, default=False)
+    class_probabilities: Array = column("class_probabilities", shape=(-1,), default=0)  # in the order of `names`
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Detections(Columns[np.ndarray]):
     """N objects, highest score first. Slices like an array: `found[found.labels == "car"]`."""
 
-    boxes: np.ndarray  # (N, 4) x1, y1, x2, y2 in source pixels
-    covariances: np.ndarray  # (N, 4, 4) over those corners, px²
-    scores: np.ndarray  # (N,) if calibrated, the chance of being right
-    raw_scores: np.ndarray  # (N,)
-    labels: np.ndarray  # (N,) class names
-    gate95: np.ndarray  # (N,) squared Mahalanobis distance
-    calibrated: np.ndarray  # (N,)
-    class_probabilities: np.ndarray  # (N, classes), in the order of `names`
-    views: np.ndarray  # (N,) how many views saw the object
-    touches_border: np.ndarray  # (N,)
-    names: tuple[str, ...]
+    names: tuple[str, ...] = ()
+    # In nats. A column, since JSON Lines lists only the likelier classes.
+    class_entropies: np.ndarray = column("class_entropy", default=lambda found: entropy(found.class_probabilities))
+    # The direction of the box's centre, in radians, where a lens is known.
+    has_bearing: np.ndarray = column("has_bearing", bool, default=False, only_if="has_bearing")
+    azimuths: np.ndarray = column("azimuth", default=0, only_if="has_bearing")
+    elevations: np.ndarray = column("elevation", default=0, only_if="has_bearing")
+    bearing_covariances: np.ndarray = column("bearing_covariance", shape=(2, 2), default=0, only_if="has_bearing")
+
+    def __post_init__(self) -> None:
+        for name, one in COLUMNS.items():
+            if getattr(self, name) is None:
+                shape, default = (len(self), *one.sides(len(self.names))), one.default
+                object.__setattr__(
+                    self, name, default(self) if callable(default) else np.full(shape, default, one.dtype)
+                )
+
+    @classmethod
+    def none(cls, names: tuple[str, ...] = ()) -> Detections:
+        empty = np.zeros((0, 4, 4))
+        return cls(labels=np.zeros(0, str), scores=np.zeros(0), boxes=empty[:, 0], covariances=empty, names=names)
 
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, index: Any) -> Detections:
-        if isinstance(index, int | np.integer):
-            index = [index]
-        return replace(self, **{name: column[index] for name, column in self._columns().items()})
+    def __getitem__(self, index: int | np.integer | slice | list[int] | np.ndarray) -> Detections:
+        rows = [index] if isinstance(index, int | np.integer) else index
+        return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
 
     def __add__(self, other: Detections) -> Detections:
         """These, followed by those."""
-        joined: Any = {name: np.concatenate([mine, getattr(other, name)]) for name, mine in self._columns().items()}
-        return replace(self, **joined)
-
-    def _columns(self) -> dict[str, Any]:
-        return {name: column for name, column in vars(self).items() if name != "names"}
+        joined = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in COLUMNS}
+        return Detections(**joined, names=self.names)
 
     def fault(self) -> str:
         """Why these numbers must not be used, or "" if they are sound."""
-        numbers = (self.boxes, self.covariances, self.scores, self.raw_scores, self.gate95, self.class_probabilities)
-        if not all(np.isfinite(column).all() for column in numbers):
+        if not all(np.isfinite(getattr(self, name)).all() for name, one in COLUMNS.items() if one.dtype is float):
             return "a number is not finite"
         if ((self.scores < 0) | (self.scores > 1) | (self.gate95 <= 0)).any():
             return "a score is outside 0 to 1, or a gate95 is not positive"
@@ -84,19 +107,13 @@ class Detections:
         return ""
 
     @property
-    def class_entropies(self) -> np.ndarray:
-        """(N,) in nats."""
-        chances = self.class_probabilities
-        return -(chances * np.log(np.maximum(chances, 1e-30))).sum(1)
-
-    @property
     def box_entropies(self) -> np.ndarray:
         """(N,) in nats. Corners and centre-size give the same value, since that map has determinant 1."""
-        return gaussian_entropy(self.covariances)
+        return 2 * math.log(2 * math.pi * math.e) + np.linalg.slogdet(self.covariances)[1] / 2
 
     @property
     def gated_covariances(self) -> np.ndarray:
-        """(N, 4, 4) widened so that χ² quantiles apply: what ellipses, bearings and filters should use."""
+        """(N, 4, 4) the covariances, scaled where a stored file has gates of its own."""
         return self.covariances * (self.gate95 / CHI2_95)[:, None, None]
 
     @property
@@ -105,8 +122,12 @@ class Detections:
         return self.gated_covariances[:, CORNERS[:, :, None], CORNERS[:, None, :]]
 
 
-def gaussian_entropy(covariances: np.ndarray) -> np.ndarray:
-    return 2 * math.log(2 * math.pi * math.e) + np.linalg.slogdet(covariances)[1] / 2
+COLUMNS: dict[str, Column] = {one.name: one.metadata["column"] for one in fields(Detections) if one.metadata}
+
+
+def entropy(chances: np.ndarray) -> np.ndarray:
+    """Of each row of chances (N, classes), in nats."""
+    return -(chances * np.log(np.maximum(chances, 1e-30))).sum(1)
 
 
 _TO_CENTRE = np.array([[0.5, 0, 0.5, 0], [0, 0.5, 0, 0.5], [-1, 0, 1, 0], [0, -1, 0, 1]])

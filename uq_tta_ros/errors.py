@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class PartialInputError(InputError):
     """Part of the input could not be read. What came before this error is good, and is kept."""
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result  # what a job returns, for the part that it could do

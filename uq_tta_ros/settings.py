@@ -1,7 +1,8 @@
 """Every option, declared once, and the methods as named presets."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import yaml
 from pydantic import BeforeValidator, Field, field_validator
@@ -12,6 +13,10 @@ DEFAULT_MODEL = "yolov5s.pt"
 ROAD_CLASSES = ("person", "bicycle", "car", "motorcycle", "bus", "truck")
 PEOPLE = {"person", "pedestrian", "rider"}
 FAINT = 0.05  # nothing fainter becomes a detection
+PAPER_CENTRE_SCORE = 0.25  # the paper has no fainter centres
+
+
+GivenSettings = Mapping[str, object]  # some of `Settings`, as a user gave them
 
 
 class View(Options):
@@ -29,19 +34,27 @@ class View(Options):
 
 
 class Method(Options):
-    """Which views to take, and how to fuse their boxes."""
+    """Which views to take, and how to fuse their boxes. The defaults fuse as the paper does."""
 
     views: tuple[View, ...] = (View(),)
-    fusion: Literal["paper", "vote"] = "paper"
-    selection: float | Literal["nms"] = 0.01  # keep boxes above this score, or each pass's NMS survivors
-    centre_score: float = FAINT
-    centre_iou: float = 0.45
-    box_iou: float = 0.15  # the cluster that gives the covariance
-    class_iou: float = 1.0  # the cluster that gives the box and the class; at 1, the centre alone
-    score_power: float = 0.0  # a member's vote weighs score ** score_power × zoom ** zoom_power
-    zoom_power: float = 0.0
     dropout: float = 0.0
     samples: int = 1  # passes for each view, each with its own dropout mask
+
+    selection: float = 0.01  # boxes at or below this score play no part
+    nms_each_pass: bool = False  # nor do those that NMS within their own pass suppresses
+    merge_confusable: bool = False
+    centre_score: float = FAINT
+    centre_iou: float = 0.45
+    most_centres: int | None = 100
+    spread_iou: float = 0.15  # members this close to a centre give its covariance
+    vote_iou: float = 1.0  # members this close vote on its box and class; at 1, the centre alone
+
+    score_power: float = 0.0  # a member's vote weighs score ** score_power × zoom ** zoom_power
+    zoom_power: float = 0.0
+    seen_by: Literal["spread", "voters"] = "spread"  # a view saw the object if it gave one of these members
+    score_over: Literal["voters", "views"] = "voters"  # the score is a mean over these
+    lift_above: float = PAPER_CENTRE_SCORE  # members cannot raise the score of a centre as faint as this
+    widen: bool = False  # add to the covariance what a cluster's spread cannot show
 
 
 AUGMENTATIONS = {"contrast": (0.3, 2.0), "brightness": (0.3, 2.0), "gamma": (0.4, 2.0), "blur": (0.1, 3.0)}
@@ -60,7 +73,19 @@ def colour_views(*names: str) -> tuple[View, ...]:
 
 def voting(*views: View) -> Method:
     """The constants and the views below come from scripts/search.py."""
-    return Method(views=views, fusion="vote", box_iou=0.3, class_iou=0.7, score_power=1, zoom_power=1)
+    return Method(
+        views=views,
+        merge_confusable=True,
+        most_centres=None,
+        spread_iou=0.3,
+        vote_iou=0.7,
+        score_power=1,
+        zoom_power=1,
+        seen_by="voters",
+        score_over="views",
+        lift_above=0,
+        widen=True,
+    )
 
 
 _SIDES = View(zoom=1.5, offset_x=-0.17), View(zoom=1.5, offset_x=0.17, mirror=True)
@@ -78,18 +103,21 @@ METHODS = {
     ),
     "paper": Method(views=colour_views("contrast", "brightness")),
     "single": Method(),
-    "output-redundancy": Method(selection=0.0, box_iou=0.95, class_iou=0.95),
+    "output-redundancy": Method(selection=0.0, spread_iou=0.95, vote_iou=0.95),
     "output-redundancy-tuned": Method(),
-    "mc-dropout": Method(selection="nms", box_iou=0.95, class_iou=0.95, dropout=0.1, samples=10),
+    "mc-dropout": Method(
+        selection=PAPER_CENTRE_SCORE, nms_each_pass=True, spread_iou=0.95, vote_iou=0.95, dropout=0.1, samples=10
+    ),
     "mc-dropout-tuned": Method(dropout=0.1, samples=10),
 }
+NEED_REDUNDANCY = ("output-redundancy", "output-redundancy-tuned")  # they mean nothing with one box for each object
 
 
-def _split(value: Any) -> Any:
+def _split(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-def _groups(value: Any) -> Any:
+def _groups(value: object) -> object:
     if value in ("none", ["none"]):
         return []
     value = _split(value)
@@ -98,7 +126,7 @@ def _groups(value: Any) -> Any:
     return [_split(group.replace("+", ",")) if isinstance(group, str) else group for group in value]
 
 
-def _read_views(value: Any) -> Any:
+def _read_views(value: object) -> object:
     if not isinstance(value, str | Path):
         return value
     if value == "":
@@ -198,13 +226,16 @@ class Settings(Options):
         return method.model_copy(update={"views": self.views}) if self.views else method
 
 
+LensSetting = Literal["auto", "raw", "rectified"]
+
+
 class NodeSettings(Options):
     """What only the node needs."""
 
     transport: Literal["auto", "raw", "compressed"] = Field(
         "auto", description="raw reads image, and compressed reads image/compressed. auto takes what is published."
     )
-    lens: Literal["auto", "raw", "rectified"] = Field(
+    lens: LensSetting = Field(
         "auto",
         description="Whether the images are raw or rectified. auto looks in the topic's name for a word like 'rect'.",
     )

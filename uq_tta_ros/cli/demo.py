@@ -1,23 +1,21 @@
 """`uq-tta demo`."""
 
-import tempfile
 from collections import Counter
-from importlib.metadata import distribution
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Overwrite, Topic, protect, with_settings
-from uq_tta_ros.errors import InputError
-from uq_tta_ros.settings import DEFAULT_MODEL
+from uq_tta_ros.cli.options import Overwrite, Topic, with_settings
+from uq_tta_ros.settings import GivenSettings
 
-SPARE_MODEL = "facebook/detr-resnet-50"
+if TYPE_CHECKING:
+    from uq_tta_ros.formats.result import Result
 
 
 @with_settings()
 def demo(
-    settings: dict[str, Any],
+    settings: GivenSettings,
     path: Annotated[Path | None, typer.Argument(metavar="[INPUT]", help="Your own frames, not the samples.")] = None,
     out: Annotated[Path | None, typer.Option(help="Where to save; by default a new folder in out/.")] = None,
     topic: Topic = None,
@@ -27,46 +25,14 @@ def demo(
     from uq_tta_ros.ros import require_ros
 
     require_ros()
-    from sensor_msgs.msg import Image
+    from uq_tta_ros.ros.harness.demo import play_demo, with_a_model
 
-    from uq_tta_ros.outputs import messages
-    from uq_tta_ros.outputs.message_types import IMAGE
-    from uq_tta_ros.outputs.pictures import PictureFolder
-    from uq_tta_ros.ros.client import running_node
-    from uq_tta_ros.sources import open_source
-    from uq_tta_ros.sources.encodings import decode_message
-
-    path = path or Path(str(distribution("ultralytics").locate_file("ultralytics/assets")))
-    protect(overwrite, *([out] if out else []), inputs=(path, path.parent))
-    with open_source(path, topic) as source:
-        notice = "" if "model" in settings else _swap_model_if_offline(settings)
-        _announce(notice)
-        with running_node(settings) as client:
-            drawn = client.listen(Image, "uq_tta_detector/image_annotated", IMAGE)
-            client.connect(IMAGE)
-            pictures = PictureFolder(out or _new_folder())
-            for index, (frame, image) in enumerate(source.images(), 1):
-                client.send(messages.image_message(image, messages.header(index, "camera")))
-                _print(frame.name, client.take(client.answers).message())
-                print(f"  saved {pictures.save(frame.name, decode_message(client.take(drawn).message()))}")
+    settings, notice = with_a_model(settings)
     _announce(notice)
-    source.raise_problems()
-
-
-def _swap_model_if_offline(settings: dict[str, Any]) -> str:
-    from uq_tta_ros.models import load_model
-    from uq_tta_ros.models.weights import DownloadError, find_weights
-
-    try:
-        find_weights(DEFAULT_MODEL)
-    except DownloadError as error:
-        try:
-            load_model(SPARE_MODEL)
-        except InputError:
-            raise error from None
-        settings["model"] = SPARE_MODEL
-        return f"This demo uses {SPARE_MODEL}, which is slower and not calibrated, in place of YOLOv5s: {error}"
-    return ""
+    for result, picture in play_demo(path, out, settings, topic=topic, overwrite=overwrite):
+        _print(result)
+        print(f"  saved {picture}")
+    _announce(notice)
 
 
 def _announce(notice: str) -> None:
@@ -79,15 +45,14 @@ def _announce(notice: str) -> None:
         console.rule(style="bold yellow")
 
 
-def _new_folder() -> Path:
-    Path("out").mkdir(exist_ok=True)
-    return Path(tempfile.mkdtemp(prefix="demo-", dir="out"))
+def _print(result: "Result") -> None:
+    from uq_tta_ros.detections import to_centre_size
 
-
-def _print(name: str, message: Any) -> None:
-    counts = Counter(one.label for one in message.detections)
-    print(f"{name}: {', '.join(f'{count} {label}' for label, count in counts.items()) or 'nothing found'}")
-    for one in message.detections:
-        values = one.bbox.center.position.x, one.bbox.center.position.y, one.bbox.size_x, one.bbox.size_y
-        box = "  ".join(f"{k} {v:4.0f} ±{s:<4.1f}" for k, v, s in zip("xywh", values, one.covariance[::5] ** 0.5))
-        print(f"  {one.label:<12} {one.score:.2f}  {box}")
+    found = result.detections
+    counts = ", ".join(f"{count} {label}" for label, count in Counter(found.labels).items())
+    print(f"{result.name}: {counts or 'nothing found'}")
+    for label, score, box, covariance in zip(
+        found.labels, found.scores, *to_centre_size(found.boxes, found.covariances)
+    ):
+        values = zip("xywh", box, covariance.diagonal() ** 0.5)
+        print(f"  {label:<12} {score:.2f} ", *(f"{name} {value:4.0f} ±{sigma:<5.1f}" for name, value, sigma in values))

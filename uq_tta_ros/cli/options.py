@@ -4,18 +4,18 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from uq_tta_ros.errors import InputError
-from uq_tta_ros.settings import Settings
+from uq_tta_ros.settings import LensSetting, NodeSettings, Settings
 
 Input = Annotated[Path, typer.Argument(metavar="INPUT", help="An image, folder, video or bag.")]
 Labels = Annotated[Path, typer.Option(help="BDD100K or COCO labels, or a folder of BDD100K or YOLO label files.")]
 Topic = Annotated[str | None, typer.Option(help="The topic to read, where a bag has several.")]
 Names = Annotated[Path | None, typer.Option(help="A CSV of stamp and name, for a bag that has no frame names.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
+Lens = Annotated[LensSetting, typer.Option(help=NodeSettings.model_fields["lens"].description)]
 Rate = Annotated[float | None, typer.Option(min=0.001, max=1e6, help="Frames a second, in place of the recorded rate.")]
 
 
@@ -31,7 +31,7 @@ def with_settings(*without: str) -> Callable[[Callable[..., None]], Callable[...
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
-        def run(**arguments: Any) -> None:
+        def run(**arguments: object) -> None:
             given = {name: value for name in fields if (value := arguments.pop(name)) is not None}
             Settings.of(given)
             command(settings=given, **arguments)
@@ -43,12 +43,3 @@ def with_settings(*without: str) -> Callable[[Callable[..., None]], Callable[...
         return run
 
     return decorate
-
-
-def protect(overwrite: bool, *outputs: Path, inputs: tuple[Path | None, ...] = ()) -> None:
-    """Refuses to replace an output unless asked to, and ever to replace an input."""
-    for output in (output for output in outputs if output.exists()):
-        if any(source and source.exists() and output.samefile(source) for source in inputs):
-            raise InputError(f"{output} is an input of this command; choose another output")
-        if not overwrite and (not output.is_dir() or any(output.iterdir())):
-            raise InputError(f"{output} exists; choose another output, or pass --overwrite")

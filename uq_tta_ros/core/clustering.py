@@ -6,13 +6,10 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms
 
+from uq_tta_ros.core.boxes import within
+from uq_tta_ros.core.candidates import Candidates
 from uq_tta_ros.core.pairs import Pairs, overlapping
-from uq_tta_ros.core.views import within
-from uq_tta_ros.detections import Candidates
 from uq_tta_ros.settings import Method
-
-PAPER_CENTRE_SCORE = 0.25
-PAPER_MAX_CENTRES = 100
 
 
 @dataclass(frozen=True)
@@ -24,8 +21,8 @@ class Clusters:
     labels: Tensor  # (M,) and that class
     groups: Tensor  # (classes,) the group of each class; only boxes of one group meet in a cluster
     centres: Tensor  # (N,) indices of candidates
-    loose: Pairs  # the paper's box cluster
-    tight: Pairs  # the paper's class cluster
+    spread: Pairs  # the members that give the covariance; the paper's box cluster
+    voters: Pairs  # those that give the box and the class; the paper's class cluster
 
     def view_scores(self, pairs: Pairs) -> Tensor:
         """Each view's best score among each centre's members, or 0: (N, V)."""
@@ -39,18 +36,13 @@ class Clusters:
         return within(boxes[:, None], self.candidates.bounds) | (view_scores > 0)
 
 
-def score_floor(method: Method) -> float:
-    """Boxes at or below this score play no part, so a model need not decode them."""
-    return PAPER_CENTRE_SCORE if method.selection == "nms" else method.selection
-
-
 def select(candidates: Candidates, method: Method) -> Candidates:
     best = candidates.scores.amax(1)
-    index = (best > score_floor(method)).nonzero()[:, 0]
-    if method.selection == "nms":
+    index = (best > method.selection).nonzero()[:, 0]
+    if method.nms_each_pass:
         pass_and_class = candidates.view * candidates.scores.shape[1] + candidates.scores.argmax(1)
         index = _suppress(candidates.boxes, best.double(), pass_and_class, index, method.centre_iou)
-    return candidates if len(index) == len(best) and method.selection != "nms" else candidates[index]
+    return candidates if len(index) == len(best) and not method.nms_each_pass else candidates[index]
 
 
 def cluster(candidates: Candidates, method: Method, groups: Tensor) -> Clusters:
@@ -59,18 +51,16 @@ def cluster(candidates: Candidates, method: Method, groups: Tensor) -> Clusters:
     best, labels = candidates.scores.max(1)
     best, group = best.double(), groups[labels]
     strong = (best > method.centre_score).nonzero()[:, 0]
-    centres = _suppress(candidates.boxes, best, group, strong, method.centre_iou)
-    if method.fusion == "paper":
-        centres = centres[:PAPER_MAX_CENTRES]
+    centres = _suppress(candidates.boxes, best, group, strong, method.centre_iou)[: method.most_centres]
 
     # Slightly below 1, so that rounding never parts a centre from itself.
-    near = overlapping(candidates.boxes[centres], candidates.boxes, min(method.box_iou, method.class_iou, 0.999))
+    near = overlapping(candidates.boxes[centres], candidates.boxes, min(method.spread_iou, method.vote_iou, 0.999))
     near = near.where(group[near.member] == group[centres][near.owner])
     itself = near.member == centres[near.owner]
-    loose, tight = (
-        near.where(itself if iou >= 1 else itself | (near.iou >= iou)) for iou in (method.box_iou, method.class_iou)
+    spread, voters = (
+        near.where(itself if iou >= 1 else itself | (near.iou >= iou)) for iou in (method.spread_iou, method.vote_iou)
     )
-    return Clusters(candidates, best, labels, groups, centres, loose, tight)
+    return Clusters(candidates, best, labels, groups, centres, spread, voters)
 
 
 def group_classes(names: tuple[str, ...], confusable: list[list[str]]) -> Tensor:

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torchvision.ops import box_area
 
+from uq_tta_ros.core.boxes import shared_sides
+
 _BLOCK = 2**23  # box pairs compared at once
 
 
@@ -58,8 +60,3 @@ def overlapping(owners: Tensor, members: Tensor, least_iou: float) -> Pairs:
         parts.append(Pairs(owner + start, member, iou, len(owners)).where(iou >= least_iou))
     owner, member, iou = (torch.cat(column) for column in zip(*((p.owner, p.member, p.iou) for p in parts)))
     return Pairs(owner, member, iou, len(owners))
-
-
-def shared_sides(first: Tensor, second: Tensor) -> Tensor:
-    """Width and height (P, 2) of the intersection of overlapping boxes (P, 4), row by row."""
-    return first[:, 2:].minimum(second[:, 2:]) - first[:, :2].maximum(second[:, :2])

@@ -1,12 +1,27 @@
 """The operations on pixels that views are made of."""
 
+import cv2
+import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 from torchvision.transforms.v2 import functional as transforms
 
+from uq_tta_ros.checks import check_frame_size
+from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import View
 
 BLUR_KERNEL = 15
+
+
+def to_rgb(image: np.ndarray) -> Tensor:
+    """From a user's 8-bit array, BGR (H, W, 3) or grey (H, W)."""
+    if not isinstance(image, np.ndarray):
+        raise InputError(f"the image must be a NumPy array, not {type(image).__name__}")
+    if image.dtype != np.uint8 or image.ndim not in (2, 3) or image.shape[2:] not in ((), (1,), (3,)):
+        raise InputError(f"the image must be uint8 with shape (H, W, 3) or (H, W), not {image.dtype} {image.shape}")
+    check_frame_size(image.shape[1], image.shape[0])
+    return torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB if image.shape[2:] == (3,) else cv2.COLOR_GRAY2RGB))
 
 
 class Pixels:

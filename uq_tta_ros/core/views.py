@@ -9,12 +9,20 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from uq_tta_ros.core.boxes import clip, within
+from uq_tta_ros.core.candidates import Candidates, FrameSize
 from uq_tta_ros.core.pixels import Pixels
-from uq_tta_ros.detections import Candidates
 from uq_tta_ros.settings import View
 
-GREY = 114
+GREY = 114  # what YOLO pads with
 CUT_MARGIN = 4  # a box this many network pixels from a crop's edge counts as cut by it
+
+
+class Canvas(NamedTuple):
+    """The size of the network's input."""
+
+    width: int
+    height: int
 
 
 class Axis(NamedTuple):
@@ -46,45 +54,43 @@ class Layout:
 
     views: tuple[View, ...]
     axes: tuple[tuple[Axis, Axis], ...]  # x and y for each view
-    width: int
-    height: int
-    canvas: tuple[int, int]  # width, height
-    scale: float
+    size: FrameSize
+    canvas: Canvas
 
     def render(self, frame: Tensor, index: int, pixels: type[Pixels] = Pixels) -> Tensor:
         """One view of an 8-bit RGB frame (H, W, 3), on the canvas."""
         view, (x, y) = self.views[index], self.axes[index]
         crop = pixels.recolour(frame, view)[y.start : y.stop, x.start : x.stop]
         image = pixels.resample(crop, x.length, y.length, view.mirror)
-        left, right = x.pad, self.canvas[0] - x.pad - x.length
+        left, right = x.pad, self.canvas.width - x.pad - x.length
         across = (right, left) if view.mirror else (left, right)
-        return pad(image, (0, 0, *across, y.pad, self.canvas[1] - y.pad - y.length), value=GREY)
+        return pad(image, (0, 0, *across, y.pad, self.canvas.height - y.pad - y.length), value=GREY)
 
     def to_source(self, boxes: Tensor, scores: Tensor, passes: Tensor, samples: int = 1) -> Candidates:
         """Canvas boxes (M, 4) in source pixels and clipped, less those that are cut or have no area.
 
         `passes` (M,) is the view's index × `samples` + the sample's.
         """
-        table = self._table.to(boxes.device).repeat_interleave(samples, dim=0)
-        mine = table[passes]
-        corners = boxes.double().unflatten(1, (2, 2)) * mine[:, None, 0:2] + mine[:, None, 2:4]
+        steps, origins, bounds, zooms = (
+            part.to(boxes.device).repeat_interleave(samples, dim=0) for part in self._placements
+        )
+        corners = boxes.double().unflatten(1, (2, 2)) * steps[passes, None] + origins[passes, None]
         mapped = torch.cat([corners.amin(1), corners.amax(1)], dim=1)  # mirroring swaps the corners
-        keep = within(mapped, mine[:, 4:8])
-        mapped = clip(mapped, self.width, self.height)
-        keep &= (mapped[:, 2:] > mapped[:, :2]).all(1)
-        found = Candidates(mapped, scores, passes, table[:, 4:8], table[:, 8], self.width, self.height, self.scale)
-        return found[keep.nonzero()[:, 0]]
+        uncut = within(mapped, bounds[passes])
+        mapped = clip(mapped, self.size)
+        kept = uncut & (mapped[:, 2:] > mapped[:, :2]).all(1)
+        return Candidates(mapped, scores, passes, bounds, zooms, self.size)[kept.nonzero()[:, 0]]
 
     @cached_property
-    def _table(self) -> Tensor:
-        """For each view: step and origin in x and y, the four bounds, and the zoom."""
+    def _placements(self) -> list[Tensor]:
+        """For each view: step (V, 2) and origin (V, 2) in x and y, bounds (V, 4), and zoom (V,)."""
         rows = []
         for view, (x, y) in zip(self.views, self.axes):
-            step, origin = (-x.step, x.source(self.canvas[0])) if view.mirror else (x.step, x.source(0))
-            left, right = x.bounds(self.width, self.canvas[0])
-            top, bottom = y.bounds(self.height, self.canvas[1])
-            rows.append([step, y.step, origin, y.source(0), left, top, right, bottom, view.zoom])
-        return torch.tensor(rows, dtype=torch.float64, device="cpu")
+            step, origin = (-x.step, x.source(self.canvas.width)) if view.mirror else (x.step, x.source(0))
+            left, right = x.bounds(self.size.width, self.canvas.width)
+            top, bottom = y.bounds(self.size.height, self.canvas.height)
+            rows.append(((step, y.step), (origin, y.source(0)), (left, top, right, bottom), view.zoom))
+        return [torch.tensor(part, dtype=torch.float64, device="cpu") for part in zip(*rows)]
 
 
 @lru_cache(maxsize=32)
@@ -92,16 +98,16 @@ def lay_out(
     views: tuple[View, ...], width: int, height: int, size: int, stride: int, focus: tuple[float, float] = (0.5, 0.5)
 ) -> Layout:
     """The canvas is the frame letterboxed to a long side of `size`, padded to a multiple of `stride`."""
-    scale = size / max(width, height)
+    scale, (focus_x, focus_y) = size / max(width, height), focus
     across, down = (math.ceil(max(1, round(side * scale)) / stride) * stride for side in (width, height))
     axes = tuple(
         (
-            _place(width, across, scale * view.zoom, focus[0] + view.offset_x, view.shift),
-            _place(height, down, scale * view.zoom, focus[1] + view.offset_y, view.shift),
+            _place(width, across, scale * view.zoom, focus_x + view.offset_x, view.shift),
+            _place(height, down, scale * view.zoom, focus_y + view.offset_y, view.shift),
         )
         for view in views
     )
-    return Layout(views, axes, width, height, (across, down), scale)
+    return Layout(views, axes, FrameSize(width, height, scale), Canvas(across, down))
 
 
 def _place(frame: int, canvas: int, scale: float, centre: float, shift: int) -> Axis:
@@ -111,12 +117,3 @@ def _place(frame: int, canvas: int, scale: float, centre: float, shift: int) -> 
     span = min(frame, max(1, round(canvas / scale)))
     start = min(max(round(centre * frame - span / 2 - shift / scale), 0), frame - span)
     return Axis(start, start + span, canvas, 0)
-
-
-def within(boxes: Tensor, bounds: Tensor) -> Tensor:
-    """Whether each box (..., 4) lies inside its bounds (..., 4). Both are x1, y1, x2, y2, and they broadcast."""
-    return ((boxes[..., :2] >= bounds[..., :2]) & (boxes[..., 2:] <= bounds[..., 2:])).all(-1)
-
-
-def clip(boxes: Tensor, width: int, height: int) -> Tensor:
-    return boxes.clamp(min=0).minimum(boxes.new_tensor([width, height, width, height]))

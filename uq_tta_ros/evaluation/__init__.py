@@ -1,1 +1,1 @@
-"""Labels, matching, metrics, fitting a calibration, the experiments and the report."""
+"""Matching and metrics: arrays in, numbers out."""

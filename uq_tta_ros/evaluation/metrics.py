@@ -5,7 +5,7 @@ Weights are whole numbers, (B, frames) or (B, detections). A result is (B,), wit
 
 import numpy as np
 
-from uq_tta_ros.evaluation.matching import Matches
+from uq_tta_ros.evaluation.matching import AP_SIZES, IGNORED, RIGHT, Matches
 
 Measures = dict[str, np.ndarray]
 ECE_BINS = 10
@@ -14,13 +14,17 @@ _RECALLS = np.linspace(0, 1, 101)
 
 def measure(matches: Matches, weights: np.ndarray) -> Measures:
     """The main metrics, over the published detections."""
+    return measure_ap(matches.published, weights) | measure_published(matches, weights)
+
+
+def measure_published(matches: Matches, weights: np.ndarray) -> Measures:
+    """All of those but mAP, which takes far longer."""
     found = scored(matches)
-    each, hit = weights.take(found["frame"], axis=1), found["hit"][:, 0]
+    each, hit = weights.take(found["frame"], axis=1), found["hit"]
     right, right_each = found[hit], each.compress(hit, axis=1)
     objects = weights @ np.bincount(matches.labelled["frame"], ~matches.labelled["ignored"], weights.shape[1])
     hits, misses = _counts_above(found["score"], hit, each)
     return {
-        "map": mean_ap(matches.published, weights),
         "precision": _ratio(hits[:, -1], hits[:, -1] + misses[:, -1]),
         "recall": _ratio(hits[:, -1], objects),
         "recall_at_p90": _ratio((hits * (hits >= 9 * misses)).max(1), objects),
@@ -37,7 +41,7 @@ def measure_as_paper(matches: Matches, weights: np.ndarray) -> Measures:
     published, rows = scored(matches), []
     for index in np.unique(published["class"]):
         found = published[published["class"] == index]
-        each, hit = weights.take(found["frame"], axis=1), found["hit"][:, 0]
+        each, hit = weights.take(found["frame"], axis=1), found["hit"]
         by_entropy = np.argsort(found["entropy"], kind="stable")
         rows.append(
             [
@@ -53,22 +57,24 @@ def measure_as_paper(matches: Matches, weights: np.ndarray) -> Measures:
 
 def scored(matches: Matches) -> np.ndarray:
     """The published detections that count as right or wrong, best first."""
-    found = matches.found[matches.found["published"] & ~matches.found["ignored"][:, 0]]
+    found = matches.found[matches.found["published"] & ~matches.found["ignored"]]
     return found[np.argsort(-found["score"], kind="stable")]
 
 
-def mean_ap(matches: Matches, weights: np.ndarray) -> np.ndarray:
-    """COCO's AP in percent. faster-coco-eval gives the same figure, but takes too long to repeat."""
-    found, labelled, rows = matches.found, matches.labelled[~matches.labelled["ignored"]], []
+def measure_ap(matches: Matches, weights: np.ndarray, size: str = "all") -> Measures:
+    """COCO's mAP in percent. No library takes weights, so it is worked out here, and tests hold it to a library's."""
+    column = list(AP_SIZES).index(size)
+    found, labelled, rows = matches.found, matches.labelled[matches.labelled["ap"][:, column]], []
+    counts = (found["ap"][:, column] != IGNORED).any(1)
     for index in np.unique(labelled["class"]):
-        rows_of_class = np.flatnonzero(found["class"] == index)
+        rows_of_class = np.flatnonzero((found["class"] == index) & counts)
         order = rows_of_class[np.argsort(-found["score"][rows_of_class], kind="stable")]
         objects = weights @ np.bincount(labelled["frame"][labelled["class"] == index], minlength=weights.shape[1])
         each = weights.astype(np.int32).take(found["frame"][order], axis=1)  # whole numbers add up faster
-        ranks, outcomes = _running(each), zip(found["hit"][order].T, found["ignored"][order].T)
-        areas = [_area(each, ranks, hit, ignored, objects) for hit, ignored in outcomes]
+        ranks, outcomes = _running(each), found["ap"][order, column].T
+        areas = [_area(each, ranks, outcome == RIGHT, outcome == IGNORED, objects) for outcome in outcomes]
         rows.append(np.where(objects > 0, np.mean(areas, axis=0), np.nan))
-    return 100 * _mean_where_defined(np.array(rows).reshape(-1, len(weights)))
+    return {"map": 100 * _mean_where_defined(np.array(rows).reshape(-1, len(weights)))}
 
 
 def _area(each: np.ndarray, ranks: np.ndarray, hit: np.ndarray, ignored: np.ndarray, objects: np.ndarray) -> np.ndarray:

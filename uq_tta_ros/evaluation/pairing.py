@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.evaluation.frame_labels import FrameLabels
-from uq_tta_ros.sources.files import IMAGE_SUFFIXES
+from uq_tta_ros.formats.images.folders import IMAGE_SUFFIXES
+from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 
 
 class Pairing:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from uq_tta_ros.evaluation.frame_labels import FrameLabels
+from uq_tta_ros.checks import Json
 from uq_tta_ros.evaluation.matching import Matches, match
 from uq_tta_ros.evaluation.pairing import Pairing
 from uq_tta_ros.evaluation.truth import ClassMap
-from uq_tta_ros.outputs.result import Result
+from uq_tta_ros.formats.labels.frame_labels import FrameLabels
+from uq_tta_ros.formats.result import Result
 from uq_tta_ros.settings import FAINT
 
 
@@ -18,7 +18,7 @@ from uq_tta_ros.settings import FAINT
 class Run:
     classes: ClassMap
     pairing: Pairing
-    settings: dict[str, Any]
+    settings: Json
     names: list[str] = field(default_factory=list)  # of the frames that have labels, and for each of them:
     labels: list[FrameLabels] = field(default_factory=list)
     frames: list[Matches] = field(default_factory=list)
@@ -26,9 +26,7 @@ class Run:
     kept_faint: bool = False
 
     @classmethod
-    def of(
-        cls, results: Iterable[Result], labels: list[FrameLabels], classes: Iterable[str], settings: dict[str, Any]
-    ) -> "Run":
+    def of(cls, results: Iterable[Result], labels: list[FrameLabels], classes: Iterable[str], settings: Json) -> "Run":
         run = cls(ClassMap(classes, labels), Pairing(labels), settings)
         run.kept_faint = settings.get("min_score", 1) <= FAINT
         for result in results:

@@ -1,47 +1,39 @@
 """The content of `metrics.json`."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
+from uq_tta_ros.checks import Json
 from uq_tta_ros.evaluation.bootstrap import Bootstrap, Figure
-from uq_tta_ros.evaluation.coco import class_mean, coco_ap
-from uq_tta_ros.evaluation.labels import CONDITIONS
 from uq_tta_ros.evaluation.matching import SIZES, Matches
-from uq_tta_ros.evaluation.metrics import Measures, mean_ap, measure, measure_as_paper, scored
+from uq_tta_ros.evaluation.metrics import Measures, measure_ap, measure_as_paper, measure_published, scored
 from uq_tta_ros.evaluation.pairing import group_frames
 from uq_tta_ros.evaluation.run import Run
+from uq_tta_ros.formats.labels.frame_labels import CONDITIONS
+
+FORMAT = 1
 
 
-def summarise(run: Run, matches: Matches) -> dict[str, Any]:
+def summarise(run: Run, matches: Matches) -> Json:
     groups, names = group_frames(run.labels), run.classes.names
     bootstrap, published = Bootstrap(groups), matches.published
-    table = coco_ap(published, len(names))
 
-    def part(subset: Matches, official_map: float | None = None, **more: np.ndarray) -> dict[str, Any]:
-        draws = bootstrap.draws(measure, subset) | more
-        if official_map is not None:
-            draws["map"][0] = official_map
+    def part(subset: Matches, size: str = "all", **more: np.ndarray) -> Json:
+        # AP has its own rule for which boxes belong to a size.
+        ap = bootstrap.draws(partial(measure_ap, size=size), subset if size == "all" else published)
         found = scored(subset)
-        counts = {
-            "objects": ~subset.labelled["ignored"],
-            "matches": found["hit"][:, 0],
-            "calibrated": found["calibrated"],
-        }
-        return _figures(draws) | {"detections": len(found)} | {name: int(mask.sum()) for name, mask in counts.items()}
+        counts = {"objects": ~subset.labelled["ignored"], "matches": found["hit"], "calibrated": found["calibrated"]}
+        figures = _figures(ap | bootstrap.draws(measure_published, subset) | more)
+        return figures | {"detections": len(found)} | {name: int(mask.sum()) for name, mask in counts.items()}
 
-    map_all = np.array([np.nan])
-    if run.kept_faint:
-        map_all = bootstrap.draws(lambda subset, weights: {"map": mean_ap(subset, weights)}, matches)["map"]
-        map_all[0] = class_mean(coco_ap(matches, len(names), by_size=False))
+    map_all = bootstrap.draws(measure_ap, matches)["map"] if run.kept_faint else np.array([np.nan])
     summary = {
-        "format": 1,
-        "overall": part(published, class_mean(table[:, 0]), map_all=map_all),
+        "format": FORMAT,
+        "overall": part(published, map_all=map_all),
         "paper": _figures(bootstrap.draws(measure_as_paper, published)),
-        "by_class": {name: part(published.where("class", [i]), table[i, 0]) for i, name in enumerate(names)},
-        "by_size": {
-            name: part(published.where("size", [i]), class_mean(table[:, i + 1])) for i, name in enumerate(SIZES)
-        },
+        "by_class": {name: part(published.where("class", [index])) for index, name in enumerate(names)},
+        "by_size": {name: part(published.where("size", [index]), name) for index, name in enumerate(SIZES)},
     }
     for condition in CONDITIONS:
         values = np.array([frame.conditions.get(condition, "") for frame in run.labels])
@@ -63,7 +55,7 @@ def summarise(run: Run, matches: Matches) -> dict[str, Any]:
     }
 
 
-def _figures(draws: Measures) -> dict[str, Any]:
+def _figures(draws: Measures) -> Json:
     figures = {name: Figure.of(values) for name, values in draws.items()}
-    values: dict[str, Any] = {name: figure.value for name, figure in figures.items()}
+    values: Json = {name: figure.value for name, figure in figures.items()}
     return values | {"intervals": {name: figure.interval for name, figure in figures.items()}}

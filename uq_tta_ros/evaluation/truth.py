@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.evaluation.frame_labels import FrameLabels
+from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 from uq_tta_ros.settings import ROAD_CLASSES
 
 ALIASES = {

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from torch import Tensor, nn
 
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.settings import Settings
+from uq_tta_ros.settings import NEED_REDUNDANCY, Settings
 
 Dropout = Callable[[Tensor], Tensor]
 
@@ -33,7 +33,7 @@ class Model(nn.Module, ABC):
         """
 
     def check_method(self, settings: Settings) -> None:
-        if settings.method.startswith("output-redundancy") and not self.redundant:
+        if settings.method in NEED_REDUNDANCY and not self.redundant:
             raise InputError(f"method {settings.method} needs many boxes for each object; {settings.model} gives one")
         if settings.resolved_method().dropout and not self.has_dropout:
             raise InputError(f"method {settings.method} needs a convolutional head, which {settings.model} lacks")

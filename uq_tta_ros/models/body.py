@@ -1,11 +1,13 @@
 """The backbone and neck of a YOLO, classic or not."""
 
-from typing import Any
+from typing import TypeVar
 
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from uq_tta_ros.models.checkpoint import Checkpoint
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 class Body(nn.Module):
@@ -28,8 +30,9 @@ class Body(nn.Module):
         return [made[index] for index in self.taps]
 
 
-def fold_batch_norm(module: Any) -> Any:
+def fold_batch_norm(module: Module) -> Module:
     for block in module.eval().modules():
         if type(block).__name__ in ("Conv", "DWConv") and isinstance(block.bn, nn.BatchNorm2d):
+            assert isinstance(block.conv, nn.Conv2d)
             block.conv, block.bn = fuse_conv_bn_eval(block.conv, block.bn), nn.Identity()
     return module

@@ -37,7 +37,7 @@ class _StandIn:
 
     kind = ""
 
-    def __init__(self, *_: Any) -> None:
+    def __init__(self, *_: object) -> None:
         pass
 
     def __setstate__(self, state: Any) -> None:

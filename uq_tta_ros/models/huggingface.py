@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +15,9 @@ from torchvision.ops import box_convert
 
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.models.base import Dropout, Model, above
+
+if TYPE_CHECKING:
+    from transformers import BaseImageProcessor, PreTrainedModel
 
 
 def is_huggingface(name: str) -> bool:
@@ -24,7 +29,7 @@ def is_huggingface(name: str) -> bool:
 
 
 class _Network(nn.Module):
-    def __init__(self, detector: nn.Module, processor: Any) -> None:
+    def __init__(self, detector: nn.Module, processor: "BaseImageProcessor") -> None:
         super().__init__()
         self.detector = detector
         mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else ([0.0], [1.0])
@@ -64,14 +69,14 @@ class HuggingFace(Model):
         return above(corners, scores[..., self.classes], floor)
 
 
-def _fetch(name: str) -> tuple[Any, Any]:
+def _fetch(name: str) -> tuple["PreTrainedModel", "BaseImageProcessor"]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         import transformers
     except ImportError:
         raise InputError(f"model: {name} needs the extra 'huggingface': pip install transformers timm") from None
 
-    def load(**options: bool) -> tuple[Any, Any]:
+    def load(**options: bool) -> tuple["PreTrainedModel", "BaseImageProcessor"]:
         source = Path(name).expanduser()
         detector, report = transformers.AutoModelForObjectDetection.from_pretrained(
             source, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **options
@@ -83,10 +88,25 @@ def _fetch(name: str) -> tuple[Any, Any]:
         )
 
     try:
-        try:
-            return load(local_files_only=True)  # a robot with a full cache contacts nobody
-        except OSError:
-            return load()
+        with _without_reports(transformers.logging):
+            try:
+                return load(local_files_only=True)  # a robot with a full cache contacts nobody
+            except OSError:
+                return load()
     except Exception as error:  # the hub, the file readers and each architecture have their own error types
         cause = str(error).strip().splitlines()[0]
         raise InputError(f"model: cannot load {name} as a Hugging Face object detector: {cause:.300}") from None
+
+
+@contextmanager
+def _without_reports(logging: ModuleType) -> Iterator[None]:
+    """Loading prints a table of every spare tensor, and a bar. Missing ones, which matter, are an error above."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

@@ -1,7 +1,6 @@
 """Ultralytics' anchor-free detectors: YOLOv5u, v8, 11, and the NMS-free YOLO26."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +13,7 @@ from uq_tta_ros.models.checkpoint import Checkpoint
 class _Features(Body):
     """Stops before the last convolution of each branch: the box branches first, then the class branches."""
 
-    def __init__(self, checkpoint: Checkpoint, branches: list[Any]) -> None:
+    def __init__(self, checkpoint: Checkpoint, branches: list[nn.Sequential]) -> None:
         super().__init__(checkpoint)
         self.branches = fold_batch_norm(nn.ModuleList(branch[:-1] for branch in branches))
 

@@ -10,6 +10,8 @@ from uq_tta_ros.models.base import Dropout, Model, require_finite
 from uq_tta_ros.models.body import Body
 from uq_tta_ros.models.checkpoint import Checkpoint
 
+_OBJECTNESS = 4  # its place among an anchor's outputs: x, y, width, height, objectness, classes
+
 
 class _Features(Body):
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -26,15 +28,16 @@ class _Level(nn.Module):
         self.anchors, self.stride = nn.Parameter(anchors * stride), stride
 
     def forward(self, features: Tensor, floor: float) -> tuple[Tensor, Tensor, Tensor]:
-        each = len(self.bias) // len(self.anchors)  # x, y, width, height, objectness, classes
+        each = len(self.bias) // len(self.anchors)  # outputs for each anchor
         # No class score is above its objectness.
-        objectness = linear(features, self.weight[4::each], self.bias[4::each]).sigmoid()
+        objectness = linear(features, self.weight[_OBJECTNESS::each], self.bias[_OBJECTNESS::each]).sigmoid()
         require_finite(objectness)
         image, row, column = (objectness.amax(3) > floor).nonzero(as_tuple=True)
         values = linear(features[image, row, column], self.weight, self.bias).sigmoid().unflatten(1, (-1, each))
-        scores = values[..., 5:] * values[..., 4:5]
-        centres = (values[..., :2] * 2 - 0.5 + torch.stack([column, row], 1)[:, None]) * self.stride
-        halves = (values[..., 2:4] * 2) ** 2 * self.anchors / 2
+        offsets, extents, objectness, classes = values.tensor_split([2, _OBJECTNESS, _OBJECTNESS + 1], -1)
+        scores = classes * objectness
+        centres = (offsets * 2 - 0.5 + torch.stack([column, row], 1)[:, None]) * self.stride
+        halves = (extents * 2) ** 2 * self.anchors / 2
         cell, anchor = (scores.amax(2) > floor).nonzero(as_tuple=True)
         return torch.cat([centres - halves, centres + halves], 2)[cell, anchor], scores[cell, anchor], image[cell]
 

@@ -5,21 +5,26 @@ import logging
 import os
 import signal
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 import rclpy
+from lifecycle_msgs.srv import ChangeState
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.lifecycle import TransitionCallbackReturn
+from rclpy.impl.rcutils_logger import RcutilsLogger
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.signals import SignalHandlerOptions
 
 from uq_tta_ros.errors import InputError
+
+if TYPE_CHECKING:
+    from uq_tta_ros.ros.node.detector_node import DetectorNode
 
 
 def run_node(arguments: list[str]) -> int:
     start_ros(arguments)
     node, status = None, 0
     try:
-        from uq_tta_ros.ros.node import DetectorNode  # slow, and Ctrl-C must be clean here too
+        from uq_tta_ros.ros.node.detector_node import DetectorNode  # slow, and Ctrl-C must be clean here too
 
         gc.freeze()  # a full collection over the libraries' objects would stall a frame for about 0.2 s
         node = DetectorNode(arguments)
@@ -37,7 +42,7 @@ def run_node(arguments: list[str]) -> int:
 def start_ros(arguments: list[str]) -> None:
     """With our own signal handling: one KeyboardInterrupt, however many signals a launch system sends."""
 
-    def interrupt(*_: Any) -> None:
+    def interrupt(*_: object) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
         raise KeyboardInterrupt
@@ -52,7 +57,7 @@ def start_ros(arguments: list[str]) -> None:
         raise InputError(f"{stray[0]} is not a ROS argument; give settings as in: --ros-args -p min_score:=0.5")
 
 
-def _spin(node: Any) -> int:
+def _spin(node: "DetectorNode") -> int:
     logger = logging.getLogger("uq_tta_ros")
     logger.handlers, logger.propagate = [_ToRos(node.get_logger())], False
     _refuse_invalid_transitions(node)
@@ -67,12 +72,12 @@ def _spin(node: Any) -> int:
     return 1
 
 
-def _refuse_invalid_transitions(node: Any) -> None:
+def _refuse_invalid_transitions(node: LifecycleNode) -> None:
     """rclpy lets a request such as "activate" while active raise out of the executor, which would end the node."""
     service = next(one for one in node.services if one.srv_name.endswith("/change_state"))
     change_state = service.callback
 
-    def guarded(request: Any, response: Any) -> Any:
+    def guarded(request: ChangeState.Request, response: ChangeState.Response) -> ChangeState.Response:
         try:
             return change_state(request, response)
         except RuntimeError as error:
@@ -83,7 +88,7 @@ def _refuse_invalid_transitions(node: Any) -> None:
 
 
 class _ToRos(logging.Handler):
-    def __init__(self, logger: Any) -> None:
+    def __init__(self, logger: RcutilsLogger) -> None:
         super().__init__()
         self.logger = logger
 

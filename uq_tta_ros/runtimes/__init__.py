@@ -12,8 +12,9 @@ from uq_tta_ros.models import Model
 from uq_tta_ros.runtimes.cuda_graph import CudaGraph
 from uq_tta_ros.runtimes.eager import Eager, Runtime
 from uq_tta_ros.settings import Settings
+from uq_tta_ros.stopwatch import Stopwatch
 
-__all__ = ["Runtime", "beside", "start_runtime"]
+__all__ = ["Runtime", "start_runtime", "stopwatch_for", "torch_threads_for"]
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +43,8 @@ def start_runtime(model: Model, settings: Settings) -> Runtime:
 
 
 @contextmanager
-def beside(runtime: Runtime) -> Iterator[None]:
-    """The state in which PyTorch does its share of a frame."""
+def torch_threads_for(runtime: Runtime) -> Iterator[None]:
+    """PyTorch does its share of a frame with the threads that the runtime leaves it, and with no gradients."""
     threads = torch.get_num_threads()
     torch.set_num_threads(runtime.torch_threads or threads)
     try:
@@ -51,6 +52,10 @@ def beside(runtime: Runtime) -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
+
+
+def stopwatch_for(runtime: Runtime) -> Stopwatch:
+    return Stopwatch(lambda: torch.cuda.synchronize(runtime.device) if runtime.device.type == "cuda" else None)
 
 
 def _device(name: str, runtime: str) -> torch.device:

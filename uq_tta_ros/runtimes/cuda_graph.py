@@ -35,7 +35,7 @@ class CudaGraph(Eager):
         yield capture.outputs
 
     def _capture(self, layout: Layout) -> _Capture:
-        frame = torch.zeros(layout.height, layout.width, 3, dtype=torch.uint8, device=self.device)
+        frame = torch.zeros(layout.size.height, layout.size.width, 3, dtype=torch.uint8, device=self.device)
         views = range(len(layout.views))
         # PyTorch asks for a warm-up on a side stream, so that no lazy set-up is captured.
         stream = torch.cuda.Stream()

@@ -14,7 +14,7 @@ from uq_tta_ros.models import Model
 class Runtime(Protocol):
     device: torch.device
     description: str
-    torch_threads: int | None  # how many PyTorch may use beside it; None leaves that as it is
+    torch_threads: int | None  # how many PyTorch may use meanwhile; None leaves that as it is
 
     def __call__(self, frame: Tensor, layout: Layout) -> Iterator[Sequence[Tensor]]:
         """The network's outputs for the views of an 8-bit RGB frame (H, W, 3), in order, in one batch or several.

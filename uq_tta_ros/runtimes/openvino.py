@@ -7,13 +7,12 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 import torch
 from torch import Tensor
 
-from uq_tta_ros.core.views import Layout
+from uq_tta_ros.core.views import Canvas, Layout
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.models import Model
 from uq_tta_ros.runtimes.eager import FromBytes
@@ -55,21 +54,21 @@ class OpenVino:
             for request in requests:
                 request.wait()  # a frame that failed must not leave them busy
 
-    def _requests(self, canvas: tuple[int, int], views: int) -> list[Any]:
+    def _requests(self, canvas: Canvas, views: int) -> list[openvino.InferRequest]:
         # As many streams as share the views out evenly, so that no core waits for a last, lone view.
         streams = max(count for count in range(1, min(views, self.cores) + 1) if views % count == 0)
         compiled, requests = self._compiled(canvas, streams)
         requests += [compiled.create_infer_request() for _ in range(views - len(requests))]
         return requests[:views]
 
-    def _compile(self, canvas: tuple[int, int], streams: int) -> tuple[Any, list[Any]]:
+    def _compile(self, canvas: Canvas, streams: int) -> tuple[openvino.CompiledModel, list[openvino.InferRequest]]:
         """For one canvas size, which runs a quarter faster than a network that takes any size."""
         network = self.network.clone()
-        network.reshape([1, canvas[1], canvas[0], 3])
+        network.reshape([1, canvas.height, canvas.width, 3])
         options = {"INFERENCE_PRECISION_HINT": self.precision, "NUM_STREAMS": streams, "ENABLE_CPU_PINNING": False}
         return self.core.compile_model(network, "CPU", options), []
 
-    def _convert(self, model: Model) -> Any:
+    def _convert(self, model: Model) -> openvino.Model:
         """The network for any canvas size. Tracing takes seconds, so the result is kept on disk."""
         version = openvino.__version__.partition("-")[0]
         cached = platformdirs.user_cache_path("uq_tta_ros") / f"openvino-{version}-{_CACHE_FORMAT}-{model.digest[:24]}"
@@ -87,6 +86,8 @@ class OpenVino:
             with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
                 openvino.save_model(network, Path(folder, "new", "network.xml"), compress_to_fp16=False)
                 Path(folder, "new").rename(cached)
+            # In bf16 a network that was read gives slightly other numbers, and a first run must equal the next.
+            return self.core.read_model(cached / "network.xml")
         except (OSError, RuntimeError) as error:
             log.debug("The converted network is not cached: %s", error)
         return network

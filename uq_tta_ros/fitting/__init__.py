@@ -1,0 +1,1 @@
+"""Making a calibration from labelled frames."""

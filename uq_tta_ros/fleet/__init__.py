@@ -1,0 +1,1 @@
+"""Whole logs: running inputs through the detector, and scoring what it found."""

@@ -1,0 +1,1 @@
+"""One place for each format, with its reader and its writer. Nothing here needs ROS."""

@@ -1,0 +1,79 @@
+"""Frames in a bag, read and written."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.formats.bags.frame_names import FrameNames, name_message, read_names
+from uq_tta_ros.formats.bags.reader import Bag
+from uq_tta_ros.formats.bags.writer import write_bag
+from uq_tta_ros.formats.frames import Frame, Source
+from uq_tta_ros.formats.messages.camera_info import read_camera_info
+from uq_tta_ros.formats.messages.images import decode_message
+from uq_tta_ros.formats.messages.records import Record
+from uq_tta_ros.formats.messages.topics import FRAME_NAME_TOPIC, camera_info_topic
+from uq_tta_ros.formats.messages.types import (
+    CAMERA_INFO,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    CameraInfo,
+    Header,
+    ImageMessage,
+    stamp_of,
+)
+
+
+def bag_source(bag: Bag, topic: str | None, names_file: Path | None) -> Source:
+    chosen, entries = bag.choose((IMAGE, COMPRESSED_IMAGE), "image", topic), read_names(bag, names_file)
+    first_info = bag.first(camera_info_topic(chosen), CAMERA_INFO)
+
+    def read() -> Iterator[Frame]:
+        """A frame has the latest camera_info, as in the node. Those before any have the first."""
+        names, info = FrameNames(entries), _camera_info(first_info)
+        for record in bag.records(chosen, *([first_info.topic] if first_info else [])):
+            if record.topic == chosen:
+                yield _frame(record, names, info)
+            else:
+                info = _camera_info(record)
+
+    known = [entry.name for entry in entries]
+    return Source(read, bag.topics((IMAGE, COMPRESSED_IMAGE))[chosen], known or None, chosen)
+
+
+def write_bag_frames(path: Path, named: Iterable[tuple[str, ImageMessage]]) -> int:
+    count = 0
+    with write_bag(path) as bag:
+        for name, message in named:
+            stamp, ending = stamp_of(message), "" if message.__msgtype__ == IMAGE else "/compressed"
+            bag.write(FRAME_NAME_TOPIC, name_message(message.header, name, stamp), stamp)
+            bag.write(f"/camera/image_raw{ending}", message, stamp)
+            count += 1
+    return count
+
+
+def _frame(record: Record, names: FrameNames, info: CameraInfo | None) -> Frame:
+    try:
+        message = record.message()
+    except InputError as error:
+        return Frame(str(record.time_ns), partial(_fail, error), partial(_fail, error), time_ns=record.time_ns)
+    stamp, decode, restamp = stamp_of(message), partial(decode_message, message), partial(_with_header, message)
+    name = names.take(stamp, record.time_ns).name
+    return Frame(name, decode, restamp, stamp, record.time_ns, message.header.frame_id, info)
+
+
+def _camera_info(record: Record | None) -> CameraInfo | None:
+    with suppress(InputError):  # a frame is worth having without its bearings
+        return read_camera_info(record) if record else None
+    return None
+
+
+def _with_header(message: ImageMessage, header: Header) -> ImageMessage:
+    return replace(message, header=header)
+
+
+def _fail(error: InputError, *_: Header) -> NoReturn:
+    raise error

@@ -1,0 +1,39 @@
+"""Detections by the keys that JSON Lines and messages share, made from the declaration of the columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from uq_tta_ros.checks import Json
+from uq_tta_ros.detections import COLUMNS, Detections
+
+
+def keyed_columns(found: Detections) -> dict[str, np.ndarray]:
+    return {column.key: getattr(found, name) for name, column in COLUMNS.items()} | {"box_entropy": found.box_entropies}
+
+
+def from_rows(rows: Sequence[Json], names: tuple[str, ...] = (), **whole: np.ndarray) -> Detections:
+    """From one mapping for each detection, and any whole columns by name. What a row lacks takes the default."""
+    partly: dict[str, list[int]] = {}
+    for name, column in COLUMNS.items():
+        having = [index for index, row in enumerate(rows) if column.key in row or column.default is None]
+        if name in whole or (not having and column.default is not None):
+            continue
+        if len(having) == len(rows):
+            whole[name] = _gather(rows, name, names)
+        else:
+            partly[name] = having
+    found = Detections(**whole, names=names)
+    for name, having in partly.items():
+        values = getattr(found, name).copy()
+        values[having] = _gather([rows[index] for index in having], name, names)
+        whole[name] = values
+    found = Detections(**whole, names=names) if partly else found
+    if fault := found.fault():
+        raise ValueError(fault)
+    return found
+
+
+def _gather(rows: Sequence[Json], name: str, names: tuple[str, ...]) -> np.ndarray:
+    column = COLUMNS[name]
+    return np.array([row[column.key] for row in rows], column.dtype).reshape(len(rows), *column.sides(len(names)))

@@ -1,0 +1,69 @@
+"""What every source gives."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from uq_tta_ros.errors import InputError, PartialInputError
+from uq_tta_ros.formats.messages.types import CameraInfo, Header, ImageMessage
+
+log = logging.getLogger(__name__)
+PERIOD_NS = 10**8  # between frames that have no times of their own
+Made = TypeVar("Made")
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    decode: Callable[[], np.ndarray]  # to 8-bit BGR; put off, since not every reader needs every picture
+    message: Callable[[Header], ImageMessage]  # the frame under that header, losing nothing
+    stamp_ns: int = 0
+    time_ns: int = 0  # when it was recorded
+    frame_id: str = ""
+    camera_info: CameraInfo | None = None
+
+
+@dataclass
+class Source:
+    """Frames that can be gone through more than once. Going through them survives a bad frame or a broken file."""
+
+    read: Callable[[], Iterator[Frame]]
+    count: int | None = None
+    names: list[str] | None = None  # where they are known without reading the frames
+    topic: str = ""  # in a bag
+    problems: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Frame]:
+        try:
+            yield from self.read()
+        except PartialInputError as error:
+            self.note(str(error))
+
+    def images(self, wanted: Callable[[Frame], bool] = lambda frame: True) -> Iterator[tuple[Frame, np.ndarray]]:
+        return self.each(lambda frame: frame.decode(), wanted)
+
+    def each(
+        self, make: Callable[[Frame], Made], wanted: Callable[[Frame], bool] = lambda frame: True
+    ) -> Iterator[tuple[Frame, Made]]:
+        """What can be made of each frame. One that cannot be read is noted, and passed over."""
+        for frame in filter(wanted, self):
+            try:
+                made = make(frame)
+            except (InputError, OSError) as error:
+                self.note(f"{frame.name}: {error}")
+            else:
+                yield frame, made
+
+    def note(self, problem: str) -> None:
+        if problem not in self.problems[-1:]:
+            log.log(logging.WARNING if len(self.problems) < 10 else logging.DEBUG, "%s", problem)
+            self.problems.append(problem)
+
+    def raise_problems(self, result: object = None) -> None:
+        """Call it once the good frames' results are saved, with what the job would return."""
+        if self.problems:
+            more = f" (and {len(self.problems) - 1} more problems)" if len(self.problems) > 1 else ""
+            raise PartialInputError(f"not all of the input could be read: {self.problems[0]}{more}", result)

@@ -1,0 +1,41 @@
+"""Reads parts of a JSON file without loading it, since BDD100K's training labels are over 1 GB."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import ijson
+
+from uq_tta_ros.errors import InputError
+
+
+class JsonStream:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._start = len(codecs.BOM_UTF8) if file.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8 else 0
+
+    def is_list(self) -> bool:
+        self._file.seek(self._start)
+        _, event, _ = next(ijson.parse(self._file))
+        return bool(event == "start_array")
+
+    def items(self, prefix: str) -> Iterator[Any]:
+        """The values at a place such as `images.item`, from the file's start."""
+        self._file.seek(self._start)
+        return iter(ijson.items(self._file, prefix, use_float=True))
+
+
+@contextmanager
+def stream(path: Path) -> Iterator[JsonStream]:
+    """Whatever goes wrong inside is taken for a fault of the file."""
+    with path.open("rb") as file:
+        try:
+            yield JsonStream(file)
+        except ijson.JSONError as error:
+            raise InputError(f"{path} is not valid JSON in UTF-8: {str(error).splitlines()[0]}") from None
+        except KeyError as error:
+            raise InputError(f"{path} is not in a BDD100K or COCO layout: {error} is missing") from None
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"{path} is not in a BDD100K or COCO layout: {error}") from None

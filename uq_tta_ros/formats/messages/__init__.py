@@ -1,0 +1,1 @@
+"""ROS messages without ROS. The node and the bags share this code."""

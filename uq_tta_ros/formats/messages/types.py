@@ -1,0 +1,70 @@
+"""The types of messages, and making and serialising one."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+from rosbags.typesys.stores import ros2_jazzy
+
+Message = Any  # of a type that rosbags makes at run time, or that depends on the topic
+Time = ros2_jazzy.builtin_interfaces__msg__Time
+Header = ros2_jazzy.std_msgs__msg__Header
+String = ros2_jazzy.std_msgs__msg__String
+Image = ros2_jazzy.sensor_msgs__msg__Image
+CompressedImage = ros2_jazzy.sensor_msgs__msg__CompressedImage
+CameraInfo = ros2_jazzy.sensor_msgs__msg__CameraInfo
+TimeReference = ros2_jazzy.sensor_msgs__msg__TimeReference
+ImageMessage = Image | CompressedImage
+
+DETECTION, DETECTIONS = "uq_tta_ros/msg/UncertainDetection", "uq_tta_ros/msg/UncertainDetectionArray"
+IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = Image.__msgtype__, CompressedImage.__msgtype__, CameraInfo.__msgtype__
+FRAME_NAME, STRING, LABEL_INFO = TimeReference.__msgtype__, String.__msgtype__, "vision_msgs/msg/LabelInfo"
+
+# The fields of vision_msgs 4, which rosbags does not bundle. A test compares their hashes with the real package's.
+_VISION_MSGS = {
+    "Point2D": "float64 x; float64 y",
+    "Pose2D": "Point2D position; float64 theta",
+    "BoundingBox2D": "Pose2D center; float64 size_x; float64 size_y",
+    "ObjectHypothesis": "string class_id; float64 score",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; geometry_msgs/PoseWithCovariance pose",
+    "Detection2D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox2D bbox; string id",
+    "Detection2DArray": "std_msgs/Header header; Detection2D[] detections",
+    "VisionClass": "uint16 class_id; string class_name",
+    "LabelInfo": "std_msgs/Header header; VisionClass[] class_map; float32 threshold",
+}
+
+
+@cache
+def typestore(ros1: bool = False) -> Typestore:
+    if ros1:
+        return get_typestore(Stores.ROS1_NOETIC)
+    store = get_typestore(Stores.ROS2_JAZZY)
+    definitions = {f"vision_msgs/msg/{name}": text.replace("; ", "\n") for name, text in _VISION_MSGS.items()}
+    for name in ("UncertainDetection", "UncertainDetectionArray"):
+        text = (files("uq_tta_ros.definitions") / f"{name}.msg").read_text(encoding="utf-8")
+        definitions[f"uq_tta_ros/msg/{name}"] = text
+    for name, text in definitions.items():
+        store.register(get_types_from_msg(text, name))
+    return store
+
+
+def new(kind: str, *fields: Message) -> Message:
+    return typestore().types[kind](*fields)
+
+
+def serialise(message: Message) -> bytes:
+    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
+
+
+def ros_time(stamp_ns: int) -> Time:
+    return Time(*divmod(stamp_ns, 10**9))
+
+
+def header(stamp_ns: int, frame_id: str) -> Header:
+    return Header(ros_time(stamp_ns), frame_id)
+
+
+def stamp_of(message: Message) -> int:
+    return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)

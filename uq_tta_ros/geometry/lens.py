@@ -1,0 +1,88 @@
+"""From pixels to directions, through a camera's lens model."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from rosbags.typesys.stores.ros2_jazzy import sensor_msgs__msg__CameraInfo as CameraInfo
+
+from uq_tta_ros.detections import Detections, to_centre_size
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.settings import LensSetting
+
+_ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-5)
+# OpenCV 5 folded the iterating variant into the plain function.
+_undistort: Callable[..., np.ndarray] = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
+_undistort_fisheye: Callable[..., np.ndarray] = cv2.fisheye.undistortPoints  # its stub lacks `criteria`
+_STEP = 2  # pixels over which the slope of an angle is taken
+_COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+
+
+def named_rectified(topic: str) -> bool:
+    """As in `image_rect_color` or `left_rectified`, but not `image_unrectified` or `colour_corrected`."""
+    return bool(re.search(r"(?<![a-z])rect", topic.removesuffix("/compressed").rpartition("/")[2]))
+
+
+class Lens:
+    """A `sensor_msgs/CameraInfo`, for the camera's raw images or for its rectified ones."""
+
+    def __init__(self, info: CameraInfo, rectified: bool) -> None:
+        self.matrix = np.array(info.p).reshape(3, 4)[:, :3].copy() if rectified else np.array(info.k).reshape(3, 3)
+        self.distortion = np.zeros(0) if rectified else np.array(info.d, float)
+        self.fisheye = not rectified and info.distortion_model == "equidistant"
+        if not (np.isfinite([*self.matrix.flat, *self.distortion]).all() and (self.matrix.diagonal() > 0).all()):
+            raise InputError("camera_info has no focal length, so the camera is not calibrated")
+        if not self.distortion.any():
+            self.distortion = np.zeros(4)
+        elif len(self.distortion) not in _COEFFICIENTS.get(info.distortion_model, ()):
+            raise InputError(
+                f"camera_info's lens model {info.distortion_model!r} with {len(info.d)} values is not known"
+            )
+        if rectified and info.roi.width not in (0, info.width) and any(info.d):
+            raise InputError("camera_info has a region of interest, whose place in a rectified image is not known")
+        self.binning = np.array([max(info.binning_x, 1), max(info.binning_y, 1)])
+        self.offset = np.array([info.roi.x_offset, info.roi.y_offset])
+        self.size = tuple(([info.roi.width or info.width, info.roi.height or info.height] // self.binning).tolist())
+
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """Points (..., 2) as x / z and y / z in the optical frame; NaN where the lens model has no answer."""
+        # A calibration counts from the centre of the first pixel, and boxes from its corner.
+        points = (pixels * self.binning + self.offset - 0.5).reshape(-1, 1, 2)
+        if not len(points):
+            return pixels
+        if self.fisheye:
+            rays = _undistort_fisheye(points, self.matrix, self.distortion, criteria=_ITERATIONS)
+            back = cv2.fisheye.distortPoints(rays, self.matrix, self.distortion)
+        else:
+            rays = _undistort(points, self.matrix, self.distortion, R=None, P=None, criteria=_ITERATIONS)
+            ahead = np.dstack([rays, np.ones((len(rays), 1, 1))])
+            back = cv2.projectPoints(ahead, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
+        converged = np.abs(back - points).max(-1, keepdims=True) < 0.05
+        return np.where(converged, rays, np.nan).reshape(pixels.shape)
+
+    def angles(self, pixels: np.ndarray) -> np.ndarray:
+        """Azimuth (positive left) and elevation (positive up) of points (..., 2)."""
+        x, y = np.moveaxis(self.rays(pixels), -1, 0)
+        return np.stack([np.arctan(-x), np.arctan2(-y, np.hypot(x, 1))], -1)
+
+    def with_bearings(self, found: Detections) -> Detections:
+        """The direction of each box's centre, with its covariance carried through the lens to first order."""
+        boxes, covariances = to_centre_size(found.boxes, found.gated_covariances)
+        angles = self.angles(boxes[:, None, :2] + [[0, 0], [_STEP, 0], [0, _STEP]])
+        known = np.isfinite(angles).all((1, 2))
+        angles[~known] = 0
+        slopes = (angles[:, 1:] - angles[:, :1]).swapaxes(1, 2) / _STEP
+        spread = slopes @ covariances[:, :2, :2] @ slopes.swapaxes(1, 2)
+        azimuths, elevations = angles[:, 0].T
+        spread = (spread + spread.swapaxes(1, 2)) / 2
+        return replace(found, has_bearing=known, azimuths=azimuths, elevations=elevations, bearing_covariances=spread)
+
+
+def lens_for(info: CameraInfo, topic: str, image: np.ndarray, setting: LensSetting) -> Lens:
+    """For an image that came on this topic. Raises an `InputError` if the camera_info cannot serve it."""
+    lens = Lens(info, named_rectified(topic) if setting == "auto" else setting == "rectified")
+    if lens.size != (image.shape[1], image.shape[0]):
+        raise InputError("camera_info is for {}×{}, which is not the image's size".format(*lens.size))
+    return lens

@@ -1,1 +1,0 @@
-"""Detections out: JSON Lines, ROS messages, bags and drawings. Nothing here needs ROS."""

@@ -1,0 +1,1 @@
+"""HTML pages, and what they say in words."""

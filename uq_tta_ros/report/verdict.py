@@ -1,0 +1,69 @@
+"""Says in plain words what a summary shows."""
+
+from typing import NamedTuple
+
+from uq_tta_ros.checks import Json
+
+LEAST_MATCHES = 100  # fewer say too little about a 95% region
+LEAST_GROUP_MATCHES, LEAST_DETECTIONS = 200, 400
+GOOD_COVERAGE, GOOD_ECE = (0.92, 0.98), 0.05
+
+
+class Finding(NamedTuple):
+    tone: str  # good, bad, unsure or plain
+    text: str
+
+
+def verdict(summary: Json) -> list[Finding]:
+    overall, frames = summary["overall"], summary["frames"]
+    findings = [Finding("bad", f"Incomplete: {problem}") for problem in summary.get("problems", [])[:3]]
+    findings += [_error_bars(summary), _scores(overall)]
+    if overall["recall"] is not None:
+        text = f"It found {overall['recall']:.0%} of {overall['objects']:,} labelled objects"
+        if overall["precision"] is not None:
+            text += f", and {overall['precision']:.0%} of its detections were right (mAP {overall['map']:.1f})"
+        findings.append(Finding("plain", f"{text}. The error bars say nothing about the objects that it missed."))
+    if frames["dropped"]:
+        findings.append(Finding("bad", f"{frames['dropped']:,} frames were dropped; their objects count as missed."))
+    if live := summary.get("live"):
+        findings.append(
+            Finding("plain", "Latency: median {median:.0f} ms, p99 {p99:.0f} ms.".format(**live["latency_ms"]))
+        )
+    unlabelled, unused = len(frames["without_labels"]), len(frames["labels_without_frames"])
+    text = f"{frames['evaluated']:,} frames were scored. Frames without labels: {unlabelled:,}. "
+    return [
+        *findings,
+        Finding("unsure" if unlabelled or unused else "plain", f"{text}Labels without frames: {unused:,}."),
+    ]
+
+
+def _error_bars(summary: Json) -> Finding:
+    overall, (low, high) = summary["overall"], GOOD_COVERAGE
+    if overall["matches"] < LEAST_MATCHES:
+        return Finding("unsure", f"{overall['matches']} right detections are too few to judge the error bars.")
+    held = f"the 95% region held the true box for {overall['coverage']:.1%} of right detections"
+    if overall["coverage"] < low:
+        return Finding("bad", f"The error bars are too narrow: {held}. 'uq-tta calibrate' fits them to this data.")
+    weak = [
+        f"{name} ({part['coverage']:.0%})"
+        for key, parts in summary.items()
+        if key.startswith("by_")
+        for name, part in parts.items()
+        if part["matches"] >= LEAST_GROUP_MATCHES and part["coverage"] < low
+    ]
+    if weak:
+        return Finding("bad", f"The error bars are too narrow for {', '.join(weak)}, although overall {held}.")
+    if overall["coverage"] > high:
+        return Finding("unsure", f"The error bars are safe, but wider than they need be: {held}.")
+    return Finding("good", f"The error bars can be trusted on this data: {held}.")
+
+
+def _scores(overall: Json) -> Finding:
+    count, ece = overall["detections"], overall["ece"] or 0
+    gap = f"on average they are {100 * ece:.1f} points from the share of detections that were right"
+    # Chance alone gives an ECE of about 1 / √count.
+    if count and ece > max(GOOD_ECE, 2 / count**0.5):
+        return Finding("bad", f"Do not read the scores as probabilities: {gap}.")
+    if ece > GOOD_ECE or count < LEAST_DETECTIONS:
+        return Finding("unsure", f"{count} detections are too few to judge the scores.")
+    return Finding("good", f"The scores can be read as probabilities: {gap}.")

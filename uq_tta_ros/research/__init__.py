@@ -1,0 +1,1 @@
+"""The paper's experiments, the benchmark and its peers."""

@@ -1,0 +1,66 @@
+"""The node's parameters, made from `Settings` and `NodeSettings`."""
+
+import difflib
+from itertools import pairwise
+from pathlib import Path
+
+import yaml
+from pydantic.fields import FieldInfo
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.node import Node
+
+from uq_tta_ros.errors import InputError
+from uq_tta_ros.settings import NodeSettings, Settings
+
+FIELDS = Settings.model_fields | NodeSettings.model_fields
+_ROS_OWN = ("qos_overrides.", "use_sim_time", "start_type_description_service")
+
+
+def overrides(node: Node) -> dict[str, object]:
+    """What the command line and parameter files gave, declared or not. rclpy has no public way to ask."""
+    return {name: parameter.value for name, parameter in node._parameter_overrides.items()}
+
+
+def check(values: dict[str, object]) -> tuple[Settings, NodeSettings]:
+    def part(fields: dict[str, FieldInfo]) -> dict[str, object]:
+        return {name: value for name, value in values.items() if name in fields}
+
+    return Settings.of(part(Settings.model_fields)), NodeSettings.of(part(NodeSettings.model_fields))
+
+
+def declare(node: Node, arguments: list[str]) -> tuple[Settings, NodeSettings]:
+    given = overrides(node)
+    for name in given:
+        if name in FIELDS or name.startswith(_ROS_OWN):
+            continue
+        if close := difflib.get_close_matches(name.lower(), [*FIELDS, "use_sim_time"], n=1, cutoff=0.75):
+            raise InputError(f"there is no parameter {name!r}; did you mean {close[0]!r}?")
+        node.get_logger().warning(f"Ignoring the unknown parameter {name!r}")  # a /** section may serve other nodes
+    for flag, file in pairwise(arguments):
+        if flag == "--params-file" and not _keys(yaml.safe_load(Path(file).read_bytes())) & {*given}:
+            name = node.get_fully_qualified_name()
+            node.get_logger().warning(f"Nothing in {file} applies to this node: its top key must be {name} or /**")
+
+    settings, options = check(given)
+    checked = dict(settings) | dict(options)
+    for name, field in FIELDS.items():
+        value = checked[name] if isinstance(field.default, int | float) else given.get(name, field.default)
+        node.declare_parameter(name, value, _descriptor(name, field), ignore_override=True)
+    return settings, options
+
+
+def _keys(content: object) -> set[object]:
+    if not isinstance(content, dict):
+        return set()
+    return {*content}.union(*map(_keys, content.values()))
+
+
+def _descriptor(name: str, field: FieldInfo) -> ParameterDescriptor:
+    # Typed dynamically, so that 1 passes for 1.0 and a list for a text with commas. The settings check the value.
+    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True, read_only=name == "autostart")
+    limits = [getattr(rule, side) for side in ("ge", "le") for rule in field.metadata if hasattr(rule, side)]
+    if limits and isinstance(field.default, float):
+        descriptor.floating_point_range = [FloatingPointRange(from_value=float(limits[0]), to_value=float(limits[1]))]
+    elif limits:
+        descriptor.integer_range = [IntegerRange(from_value=limits[0], to_value=limits[1])]
+    return descriptor
