@@ -7,6 +7,8 @@
     min_score: 0.25
     classes: auto
     calibration: auto
+    mask: ""
+    blind_check: true
     focus_x: 0.5
     focus_y: 0.5
     views: ""

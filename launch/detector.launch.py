@@ -19,7 +19,9 @@ PARAMETERS = {
     "device": (str, "auto, cpu, cuda or cuda:N"),
     "min_score": (float, "Publish detections whose score is above this"),
     "classes": (str, "Class names with commas between, or all"),
-    "calibration": (str, "A calibration file, auto or none"),
+    "calibration": (str, "general, bdd100k, a file, auto or none"),
+    "mask": (str, "A picture that is black where frames show the robot's own body"),
+    "blind_check": (bool, "Give no answer for a frame in which nothing could be seen"),
     "transport": (str, "auto, raw or compressed"),
     "use_sim_time": (bool, "Take the time from /clock"),
 }

@@ -3,13 +3,13 @@
 # Class name; one of the names on ~/label_info.
 string label
 
-# Probability, 0 to 1. If calibrated, the chance that this detection is right; otherwise equal to raw_score.
+# Probability, 0 to 1. If calibrated, the chance that this detection is right; otherwise there is no such promise.
 float64 score
 
 # The network's score, 0 to 1, fused over the views.
 float64 raw_score
 
-# True if a fitted calibration gave score and covariance.
+# True if a calibration fitted for these weights and views gave score and covariance.
 bool calibrated
 
 # Centre and size, in pixels of the source image. The angle is always 0.

@@ -11,13 +11,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from study import COLUMNS, Frames, KeepingDetector, heading, row
+from fit_calibrations import DASHCAMS, try_stage
+from study import COLUMNS, Frames, KeepingDetector, examples_of, heading, row
 
 from uq_tta_ros.core.features import WIDTHS
 from uq_tta_ros.evaluation.bootstrap import Figure
 from uq_tta_ros.evaluation.metrics import measure
-from uq_tta_ros.fitting.fitter import Fitter
-from uq_tta_ros.fitting.training import BOX_RECIPE, SCORE_RECIPE
+from uq_tta_ros.fitting.training import Recipe
 from uq_tta_ros.settings import METHODS, Method, View
 
 WHOLE, BALANCED = View(), METHODS["balanced"]
@@ -27,15 +27,11 @@ def pair(zoom: float, offset: float) -> tuple[View, View]:
     return View(zoom=zoom, offset_x=-offset, mirror=True), View(zoom=zoom, offset_x=offset, mirror=True)
 
 
-def networks(**changes: Any) -> dict[str, Any]:
-    return {"box_recipe": BOX_RECIPE._replace(**changes), "score_recipe": SCORE_RECIPE._replace(**changes)}
-
-
 def without(*names: str) -> dict[str, Any]:
     return {"features": tuple(name for name in WIDTHS if name not in names)}
 
 
-# Each is `balanced`, with these fields of `Method` or `Fitter` changed.
+# Each is `balanced`, with these fields of `Method` or `Recipe` changed.
 IDEAS: dict[str, dict[str, Any]] = {
     "balanced": {},
     "fast": {"views": METHODS["fast"].views},
@@ -53,9 +49,9 @@ IDEAS: dict[str, dict[str, Any]] = {
     "Votes by score squared": {"score_power": 2},
     "Votes not weighted by zoom": {"zoom_power": 0},
     "Selection at 0.03": {"selection": 0.03},
-    "Linear calibration": networks(hidden=()),
-    "Two hidden layers": networks(hidden=(32, 32)),
-    "Less weight decay": networks(prior=10),
+    "Linear calibration": {"hidden": ()},
+    "Two hidden layers": {"hidden": (32, 32)},
+    "Less weight decay": {"prior": 10},
     "No overlap features": without("overlap"),
     "No spread features": without("spread", "offsets", "mass"),
 }
@@ -69,18 +65,12 @@ def main(folder: str, *words: str) -> None:
     for name, idea in IDEAS.items():
         if words and base and not any(word in name for word in words):
             continue
-        method = BALANCED.model_copy(update={k: v for k, v in idea.items() if k in Method.model_fields})
-        options = {key: value for key, value in idea.items() if key not in Method.model_fields}
-        fitter = Fitter(
-            replace(detector.plan.fusion, method=method).evidence,
-            detector.model.names,
-            frames.classes,
-            frames.labels,
-            **options,
-        )
-        for image, labels in frames:
-            fitter.add(detector.candidates(image, method), labels)
-        draws = frames.bootstrap.draws(measure, fitter.fit(frames.groups).held_out)
+        detector.plan.method = BALANCED.model_copy(update={k: v for k, v in idea.items() if k in Method.model_fields})
+        detector.plan.fusion = replace(detector.plan.fusion, method=detector.plan.method)
+        changes = {key: value for key, value in idea.items() if key in Recipe._fields}
+        recipes = DASHCAMS._replace(box=DASHCAMS.box._replace(**changes), score=DASHCAMS.score._replace(**changes))
+        fitter, trial = try_stage(examples_of(detector, frames), recipes)
+        draws = frames.bootstrap.draws(measure, fitter.held_out(trial))
         base = base or draws
         figures = (f"{draws[metric][0]:.{digits}f}" for metric, (_, digits) in COLUMNS.items())
         row(name, *figures, Figure.of(draws["map"] - base["map"]).text(1))

@@ -1,9 +1,12 @@
 """What search.py and figures.py share: labelled folders, a detector that keeps its views, and Markdown tables."""
 
 import hashlib
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
+from itertools import starmap
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,8 +16,12 @@ import torch
 from uq_tta_ros import Detector
 from uq_tta_ros.core.candidates import Candidates, FrameSize
 from uq_tta_ros.evaluation.bootstrap import Bootstrap
+from uq_tta_ros.evaluation.matching import Matches, match
+from uq_tta_ros.evaluation.metrics import Measures, measure
 from uq_tta_ros.evaluation.pairing import group_frames
 from uq_tta_ros.evaluation.truth import ClassMap
+from uq_tta_ros.fitting.copies import Labelled, altered, mosaic, seeded
+from uq_tta_ros.fitting.examples import Examples, both_ways
 from uq_tta_ros.formats.labels import read_labels
 from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 from uq_tta_ros.research.pool import join_views, take_views
@@ -29,18 +36,39 @@ COLUMNS = {
     "ece": ("ECE", 3),
     "coverage": ("Coverage", 3),
 }
+MOSAICS = 4, 9  # frames in each
 
 
 class Frames:
-    """A folder with images/ and labels.json."""
+    """A folder with images/ and labels.json, or a MOT sequence. COCO is scored on every class."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.labels = folder, read_labels(folder / "labels.json")
-        self.classes, self.groups = ClassMap(ROAD_CLASSES, self.labels), group_frames(self.labels)
+    def __init__(self, folder: Path, step: int = 1) -> None:
+        mot = (folder / "gt").is_dir()
+        self.name = folder.name if mot else f"{folder.parent.name}/{folder.name}"
+        self.images = folder / ("img1" if mot else "images")
+        self.labels = sorted(
+            _mot_labels(folder) if mot else read_labels(folder / "labels.json"), key=lambda one: one.name
+        )[::step]
+        used = sorted({category for frame in self.labels for category in frame.categories})
+        self.classes = ClassMap(used if mot or folder.parent.name == "coco" else ROAD_CLASSES, self.labels)
+        self.groups = group_frames(self.labels)
         self.bootstrap = Bootstrap(self.groups)
 
-    def __iter__(self) -> Iterator[tuple[np.ndarray, FrameLabels]]:
-        return ((cv2.imread(str(self.folder / "images" / frame.name)), frame) for frame in self.labels)
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> Labelled:
+        labels = self.labels[index]
+        return cv2.imread(str(self.images / labels.name)), self.classes.truth(labels, 0, 0)
+
+
+def _mot_labels(folder: Path) -> list[FrameLabels]:
+    """Each line has a frame's number, an identity, and a box that counts pixels from 1."""
+    table, frames = np.loadtxt(folder / "gt/gt.txt", delimiter=","), []
+    for file in (folder / "img1").iterdir():
+        boxes = table[table[:, 0] == int(file.stem), 2:6] - [1, 1, 0, 0]
+        frames.append(FrameLabels.of(file.name, [([x, y, x + w, y + h], "person", False) for x, y, w, h in boxes]))
+    return frames
 
 
 class KeepingDetector(Detector):
@@ -65,6 +93,44 @@ class KeepingDetector(Detector):
         return join_views(
             [Candidates(boxes, scores.float(), *rest, FrameSize(*size)) for boxes, scores, *rest, size in kept]
         )
+
+
+def examples_of(detector: Detector, frames: Frames, copies: bool = False, mosaics: bool = False) -> Examples:
+    """With mosaics, groups are blocks of frames that every mosaic lies within."""
+    examples = Examples(detector.model.names, frames.classes)
+    groups = np.arange(len(frames)) // math.prod(MOSAICS) if mosaics else frames.groups
+
+    def add(index: int, frame: Labelled, copy: bool) -> None:
+        examples.add(both_ways(detector.evidence, detector.candidates(frame[0])), frame[1], groups[index], copy)
+
+    for index, (frame, labels) in enumerate(zip(frames, frames.labels)):
+        add(index, frame, copy=False)
+        if copies:
+            add(index, altered(*frame, seeded(labels.name)), copy=True)
+    for count in MOSAICS if mosaics else ():
+        for start in range(0, len(frames) - count + 1, count):
+            tiles = [frames[index] for index in range(start, start + count)]
+            add(start, mosaic(tiles, seeded(f"{count} {frames.labels[start].name}")), copy=True)
+    return examples
+
+
+class Scored(NamedTuple):
+    matches: Matches
+    draws: Measures
+    width: float  # the median σ of confident detections, as a share of the box's side
+
+
+def score(detector: Detector, frames: Frames, change: Callable[..., Labelled] = lambda *same: same) -> Scored:
+    matches, widths = [], []
+    for image, truth in starmap(change, frames):
+        found = detector.run(image).found
+        matches.append(match(found, True, truth, frames.classes))
+        sure = found[(found.scores > 0.5) & np.isin(found.labels, frames.classes.names)]
+        widths += [
+            *np.linalg.det(sure.covariances) ** (1 / 8) / np.sqrt((sure.boxes[:, 2:] - sure.boxes[:, :2]).prod(1))
+        ]
+    joined = Matches.join(matches)
+    return Scored(joined, frames.bootstrap.draws(measure, joined), float(np.median(widths)))
 
 
 def heading(*titles: str) -> None:

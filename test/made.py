@@ -72,3 +72,9 @@ def disagreement(first, second):
         "covariances": np.abs(np.log(np.linalg.eigvals(np.linalg.solve(ours, theirs)).real)).max(1) / 2,
     }
     return {name: np.percentile(values, 90) for name, values in gaps.items()}
+
+
+def empty_scene(height=48, width=64):
+    """Sharp, so that it is not blind, and with nothing to detect."""
+    squares = np.add.outer(np.arange(height) // 8, np.arange(width) // 8) % 2
+    return np.dstack([(80 + 40 * squares).astype(np.uint8)] * 3)

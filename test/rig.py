@@ -85,7 +85,9 @@ class Rig:
         while True:
             status = self._diagnostics.get(timeout=90).status[0]
             if self.node.get_namespace()[1:] in status.name:
-                return {"message": status.message} | {pair.key: pair.value for pair in status.values}
+                return {"level": status.level, "message": status.message} | {
+                    pair.key: pair.value for pair in status.values
+                }
 
     def call(self, kind, service, **request):
         client = self.node.create_client(kind, f"uq_tta_detector/{service}")

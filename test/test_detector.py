@@ -95,7 +95,7 @@ def test_real_riders_and_what_they_ride_stay_two_objects(detector, data):
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 2000, 3), (900, 40, 3), (100, 100)])
 def test_any_shape_runs(detector, shape):
-    found = detector(model="yolov5n.pt")(np.full(shape, 90, np.uint8))
+    found = detector(model="yolov5n.pt").changed(blind_check=False)(np.full(shape, 90, np.uint8))
     assert found.boxes.shape == (0, 4) and found.covariances.shape == (0, 4, 4)
 
 

@@ -4,6 +4,21 @@ from uq_tta_ros.checks import suggest
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import ROAD_CLASSES, Settings
 
+ALIASES = {
+    "rider": "person",
+    "pedestrian": "person",
+    "bike": "bicycle",
+    "motor": "motorcycle",
+    "motorbike": "motorcycle",
+    "van": "car",
+    "caravan": "car",
+}
+
+
+def common_name(name: str) -> str:
+    """COCO's name for a class that others call differently."""
+    return ALIASES.get(name.casefold(), name.casefold())
+
 
 def choose_classes(given: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
     """What the setting `classes` means for a model with these names."""

@@ -59,6 +59,7 @@ class Detections(Columns[np.ndarray]):
     """N objects, highest score first. Slices like an array: `found[found.labels == "car"]`."""
 
     names: tuple[str, ...] = ()
+    blind_cause: str = ""  # why nothing could have been seen in the frame, if that is so
     # In nats. A column, since JSON Lines lists only the likelier classes.
     class_entropies: np.ndarray = column("class_entropy", default=lambda found: entropy(found.class_probabilities))
     # The direction of the box's centre, in radians, where a lens is known.
@@ -76,9 +77,10 @@ class Detections(Columns[np.ndarray]):
                 )
 
     @classmethod
-    def none(cls, names: tuple[str, ...] = ()) -> Detections:
+    def none(cls, names: tuple[str, ...] = (), blind_cause: str = "") -> Detections:
         empty = np.zeros((0, 4, 4))
-        return cls(labels=np.zeros(0, str), scores=np.zeros(0), boxes=empty[:, 0], covariances=empty, names=names)
+        columns = {"labels": np.zeros(0, str), "scores": np.zeros(0), "boxes": empty[:, 0], "covariances": empty}
+        return cls(**columns, names=names, blind_cause=blind_cause)
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -90,7 +92,7 @@ class Detections(Columns[np.ndarray]):
     def __add__(self, other: Detections) -> Detections:
         """These, followed by those."""
         joined = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in COLUMNS}
-        return Detections(**joined, names=self.names)
+        return replace(self, **joined)
 
     def fault(self) -> str:
         """Why these numbers must not be used, or "" if they are sound."""
@@ -105,6 +107,11 @@ class Detections(Columns[np.ndarray]):
         except np.linalg.LinAlgError:
             return "a covariance is not positive definite"
         return ""
+
+    @property
+    def blind(self) -> bool:
+        """If so there are no detections, and that says nothing about what is there."""
+        return bool(self.blind_cause)
 
     @property
     def box_entropies(self) -> np.ndarray:

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from uq_tta_ros.core.blindness import why_blind
 from uq_tta_ros.core.candidates import Candidates
 from uq_tta_ros.core.dropout import seeded_dropout
 from uq_tta_ros.core.features import Evidence
 from uq_tta_ros.core.pixels import to_rgb
 from uq_tta_ros.detections import Detections
+from uq_tta_ros.errors import BlindWarning
 from uq_tta_ros.models import load_model
 from uq_tta_ros.plan import Plan
 from uq_tta_ros.runtimes import start_runtime, stopwatch_for, torch_threads_for
@@ -22,6 +24,7 @@ from uq_tta_ros.settings import FAINT, GivenSettings, Method, Settings
 from uq_tta_ros.stopwatch import Lap, untimed
 
 log = logging.getLogger(__name__)
+PROOF_OF_SIGHT = 0.5  # a frame with a detection above this is never blind
 
 
 class Outcome(NamedTuple):
@@ -45,7 +48,10 @@ class Detector:
 
     def __call__(self, image: np.ndarray) -> Detections:
         """The detections in an 8-bit image: BGR (H, W, 3), or grey (H, W)."""
-        return self.run(image).found
+        found = self.run(image).found
+        if found.blind:
+            warnings.warn(f"the frame is {found.blind_cause}, so nothing could be seen", BlindWarning, stacklevel=2)
+        return found
 
     def run(self, image: np.ndarray, timed: bool = False) -> Outcome:
         """The one path of a frame. Timing it makes a GPU wait after each stage."""
@@ -53,12 +59,16 @@ class Detector:
         lap = stopwatch.lap if timed else untimed
         candidates = self.candidates(image, lap=lap)
         found, faint = self.choose(self.fuse(candidates, lap=lap))
+        if cause := self.why_blind(image, found, faint):
+            found = faint = Detections.none(found.names, cause)
         lap("Results")
         return Outcome(found, faint, candidates, dict(stopwatch.milliseconds))
 
     def candidates(self, image: np.ndarray, method: Method | None = None, lap: Lap = untimed) -> Candidates:
         """The boxes of every view, in source pixels. An experiment may name another method."""
-        method, frame = method or self.plan.method, to_rgb(image)
+        method, frame, mask = method or self.plan.method, to_rgb(image), self.plan.mask
+        if mask:
+            mask.paint(frame)
         layout = self.plan.layout(method.views, frame.shape[1], frame.shape[0])
         dropout, parts, done = seeded_dropout(method.dropout), [], 0
         lap("Taking the frame")
@@ -72,6 +82,7 @@ class Detector:
                 lap("Decoding")
             boxes, scores, passes = (torch.cat(column) for column in zip(*parts))
             candidates = layout.to_source(boxes, scores, passes, method.samples)
+            candidates = mask.outside(candidates) if mask else candidates
         lap("Decoding")
         return candidates
 
@@ -84,6 +95,17 @@ class Detector:
         """What a calibration is given for these candidates, to fit one on."""
         with torch_threads_for(self.runtime):
             return self.plan.fusion.evidence(candidates).cpu()
+
+    def why_blind(self, image: np.ndarray, *detections: Detections) -> str:
+        """Why nothing could have been seen in the frame that gave these, or "" if something could."""
+        if not self.plan.settings.blind_check or any((one.scores > PROOF_OF_SIGHT).any() for one in detections):
+            return ""
+        return why_blind(image, self.plan.mask.hidden if self.plan.mask else None)
+
+    def warm_up(self) -> None:
+        """Runs one frame, since the first takes far longer. It has the mask's shape, which any other would not fit."""
+        height, width = self.plan.mask.hidden.shape if self.plan.mask else (720, 1280)
+        self.run(np.zeros((height, width, 3), np.uint8))
 
     def changed(self, **changes: object) -> "Detector":
         """A detector with other settings, which shares this one's loaded network if it can."""

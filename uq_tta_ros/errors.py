@@ -1,4 +1,4 @@
-"""The errors that users are meant to see."""
+"""The errors and warnings that users are meant to see."""
 
 
 class InputError(ValueError):
@@ -11,3 +11,7 @@ class PartialInputError(InputError):
     def __init__(self, message: str, result: object = None) -> None:
         super().__init__(message)
         self.result = result  # what a job returns, for the part that it could do
+
+
+class BlindWarning(UserWarning):
+    """Nothing could have been seen in a frame, so its lack of detections does not mean that nothing is there."""

@@ -1,11 +1,14 @@
 """What the settings mean for one model, with every `auto` decided."""
 
+from pathlib import Path
+
 from uq_tta_ros.calibrations import choose_calibration
 from uq_tta_ros.calibrations.file import Binding
 from uq_tta_ros.checks import Json
 from uq_tta_ros.classes import choose_classes, confusable_classes
 from uq_tta_ros.core.clustering import group_classes
 from uq_tta_ros.core.fusion import Fusion
+from uq_tta_ros.core.mask import Mask
 from uq_tta_ros.core.views import Layout, lay_out
 from uq_tta_ros.models import Model
 from uq_tta_ros.runtimes import Runtime
@@ -24,11 +27,12 @@ class Plan:
             size=settings.size or model.size,
             confusable=confusable_classes(settings, names),
         )
-        self.calibration = choose_calibration(settings.calibration, settings.method, self.binding)
+        self.calibration = choose_calibration(settings.calibration, settings.method, self.binding, model.redundant)
         self.calibration_name = self.calibration.name if self.calibration else ""
         groups = group_classes(names, self.binding.confusable).to(runtime.device)
         loaded = self.calibration.load(names, runtime.device) if self.calibration else None
         self.fusion = Fusion(self.method, names, groups, loaded)
+        self.mask = Mask.read(Path(settings.mask).expanduser(), runtime.device) if settings.mask else None
 
     def layout(self, views: tuple[View, ...], width: int, height: int) -> Layout:
         focus = self.settings.focus_x, self.settings.focus_y
@@ -37,11 +41,11 @@ class Plan:
     def describe(self) -> list[str]:
         """What is running, as lines for a log."""
         settings, file = self.settings, self.calibration
-        state = f"Calibration {file.name}, fitted on {file.fitted_on}. Licence: {file.licence}" if file else None
-        return [
-            f"Method {settings.method} with {settings.model} on {self._runtime.description}",
-            state or "Not calibrated: scores and covariances carry no promise. 'uq-tta calibrate' fits them",
-        ]
+        state = "Not calibrated: scores and covariances carry no promise. 'uq-tta calibrate' fits them"
+        if file:
+            origin = f"Calibration {file.name}, fitted on {file.fitted_on}. Licence: {file.licence}"
+            state = f"{origin}. It is borrowed from other weights or views. {state}" if file.borrowed else origin
+        return [f"Method {settings.method} with {settings.model} on {self._runtime.description}", state]
 
     def resolved_settings(self) -> Json:
         """As a run saves them."""

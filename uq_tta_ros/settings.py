@@ -110,6 +110,8 @@ METHODS = {
     ),
     "mc-dropout-tuned": Method(dropout=0.1, samples=10),
 }
+GENERAL, BDD100K = "general", "bdd100k"  # the shipped calibrations
+SHIPPED_METHODS = ("fast", "balanced", "accurate")  # and the methods that have them
 NEED_REDUNDANCY = ("output-redundancy", "output-redundancy-tuned")  # they mean nothing with one box for each object
 
 
@@ -161,8 +163,12 @@ class Settings(Options):
         description="Class names with commas between, or all. auto is the six road classes for COCO weights, else all.",
     )
     calibration: Text = Field(
-        "auto", min_length=1, description="A calibration file, or none. auto takes the shipped one that fits, if any."
+        "auto",
+        min_length=1,
+        description="general, bdd100k, a file, or none. auto takes general wherever that is better than none.",
     )
+    mask: Text = Field("", description="A picture that is black where frames show the robot's own body, else white.")
+    blind_check: bool = Field(True, description="Report a frame in which nothing could be seen as blind, not as empty.")
     focus_x: float = Field(0.5, ge=0, le=1, description="Where zoomed views look: 0 is the left edge, 1 the right.")
     focus_y: float = Field(0.5, ge=0, le=1, description="Where zoomed views look: 0 is the top edge, 1 the bottom.")
     views: Annotated[tuple[View, ...], BeforeValidator(_read_views)] = Field(

@@ -13,7 +13,7 @@ def test_detect_writes_what_the_detector_finds_and_draws_it(cli, detector, folde
     cli("detect", folder, "--out", tmp_path / "a.jsonl", "--draw", tmp_path / "drawn", *CPU)
     results = list(read_jsonl(tmp_path / "a.jsonl"))
     assert sorted(result.name for result in results) == sorted(file.name for file in folder.iterdir())
-    assert read_jsonl(tmp_path / "a.jsonl").settings["calibration"] == "balanced"
+    assert read_jsonl(tmp_path / "a.jsonl").settings["calibration"] == "general"
     for result in results:
         image = cv2.imread(str(folder / result.name))
         assert_same(result.detections, detector()(image), but=["class_probabilities"])

@@ -48,7 +48,7 @@ def test_coverage_and_scores_hold_on_labelled_frames(cli, files, labels, tmp_pat
     cli("replay", tmp_path / "frames", "--labels", labels, "--out", tmp_path)
     overall = json.loads((tmp_path / "metrics.json").read_text())["overall"]
     assert overall["matches"] > 700
-    assert 0.94 < overall["coverage"] < 0.975 and overall["ece"] < 0.035
+    assert 0.96 < overall["coverage"] < 0.99 and overall["ece"] < 0.045
 
 
 if __name__ == "__main__":

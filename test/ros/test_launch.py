@@ -5,8 +5,8 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
-import numpy as np
 import pytest
+from made import empty_scene
 from rig import Rig, private_node
 
 pytest.importorskip("launch_ros", reason="needs launch_ros from a ROS installation")
@@ -30,7 +30,7 @@ def test_arguments_win_over_the_parameter_file_only_where_given(data, tmp_path, 
         with launched("detector.launch.py", *(f"{name}:={value}" for name, value in given.items())):
             rig = Rig(node)
             answer = rig.ask(rig.camera(topic="cam/raw"), street)
-    assert answer.calibration == "fast" and {one.label for one in answer.detections} == {"car"}
+    assert answer.calibration == "general" and {one.label for one in answer.detections} == {"car"}
     assert min(one.score for one in answer.detections) > 0.6
 
 
@@ -53,4 +53,4 @@ def test_two_cameras(data):
         rig = Rig(node)
         for side, topic, width in (("front", "/front/image_raw", 64), ("rear", "/back", 80)):
             rig.answers = rig.listen(UncertainDetectionArray, f"/{side}/uq_tta_detector/detections")
-            assert rig.ask(rig.camera(topic=topic), np.zeros((48, width, 3), np.uint8)).width == width
+            assert rig.ask(rig.camera(topic=topic), empty_scene(48, width)).width == width

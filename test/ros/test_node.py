@@ -10,10 +10,11 @@ import cv2
 import numpy as np
 import pytest
 from conftest import ROOT, need
-from made import assert_same
-from rig import started, until
+from made import assert_same, empty_scene
+from rig import STAMPS, started, until
 
 # isort: split
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -27,7 +28,7 @@ from uq_tta_ros.formats.messages.images import decode_message
 from uq_tta_ros.formats.messages.types import stamp_of
 from uq_tta_ros.ros.node.parameters import FIELDS
 
-EMPTY = np.full((48, 64, 3), 90, np.uint8)
+EMPTY = empty_scene()
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def test_answers_equal_the_detectors(rig, detector, street):
         rig.listen(Image, "uq_tta_detector/image_annotated"),
     )
     answer, expected = rig.ask(rig.camera(), street), detector()(street)
-    assert (answer.width, answer.height, answer.calibration) == (1280, 720, "balanced")
+    assert (answer.width, answer.height, answer.calibration) == (1280, 720, "general")
     assert_same(from_message(answer, names=expected.names).detections, expected)
     np.testing.assert_allclose(
         [one.class_probabilities for one in answer.detections], expected.class_probabilities, atol=1e-6
@@ -100,6 +101,33 @@ def test_bad_frames_get_no_answer_and_are_counted(rig):
     assert rig.log.count("Skipped a frame") == 1
 
 
+def test_a_blind_frame_gets_no_answer_and_diagnostics_name_the_cause(rig, street):
+    blind, camera, black = rig.listen(DiagnosticArray, "uq_tta_detector/blind"), rig.camera(), street * 0
+    until(lambda: "fail" not in rig.status()["message"])
+    stamp, notice = rig.send(camera, black), blind.get(timeout=30)
+    assert (stamp_of(notice), notice.status[0].message) == (stamp, "black")
+    status = rig.status()
+    assert (status["level"], status["message"], status["blind"]) == (b"\x02", "Blind: the frame is black", "1")
+    assert rig.answers.empty()
+    until(lambda: rig.ask(camera, street[:, next(STAMPS) % 2 :]) and rig.status()["message"] == "Running")
+    try:
+        assert rig.set("blind_check", False).successful and not rig.ask(camera, black).detections
+    finally:
+        rig.set("blind_check", True)
+
+
+def test_a_frozen_picture_or_stamp_is_answered_with_a_warning(rig):
+    camera = rig.camera()
+    for _ in range(6):
+        rig.ask(camera, EMPTY)
+    assert rig.status()["message"] == "Frozen: the picture does not change"
+    for level in range(6):
+        rig.ask(camera, EMPTY + level, stamp=7)
+    assert rig.status()["message"] == "Stuck: the stamp does not advance"
+    rig.ask(camera, EMPTY, stamp=8)
+    assert rig.status()["message"] == "Running"
+
+
 def test_it_hears_a_camera_that_restarts_in_another_way(rig):
     for reliability in (ReliabilityPolicy.BEST_EFFORT, ReliabilityPolicy.RELIABLE):
         assert rig.ask(rig.camera(reliability=reliability), EMPTY).width == 64
@@ -123,7 +151,7 @@ def test_under_overload_it_takes_the_newest_and_counts_the_rest(rig):
     change = {key: int(after[key]) - int(before[key]) for key in ("received", "answered", "dropped")}
     assert change["answered"] == answered < 40 and change["received"] == answered + change["dropped"]
     assert float(after["rate_hz"]) > 0 and float(after["latency_ms"]) > 0 and after["frame_age_ms"]
-    assert "cpu" in after["device"] and after["calibration"] == "balanced"
+    assert "cpu" in after["device"] and after["calibration"] == "general"
 
 
 def test_silence_is_explained(rig):

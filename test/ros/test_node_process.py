@@ -7,11 +7,10 @@ import subprocess
 import time
 from itertools import islice
 
-import numpy as np
 import psutil
 import pytest
 from conftest import ROOT, command, run_python
-from made import assert_same
+from made import assert_same, empty_scene
 from rig import started, until
 
 # isort: split
@@ -23,7 +22,7 @@ from uq_tta_ros.formats.messages.types import DETECTIONS, typestore
 from uq_tta_ros.formats.saved import open_results
 
 QUICK = ("-p", "device:=cpu", "-p", "model:=yolov5n.pt")
-EMPTY = np.full((48, 64, 3), 90, np.uint8)
+EMPTY = empty_scene()
 
 
 def test_importing_the_messages_loads_neither_torch_nor_opencv():
@@ -55,7 +54,7 @@ def test_lifecycle_with_a_camera_that_started_first(data, tmp_path):
         assert "unknown parameter 'wheel_radius'" in rig.log and "other.yaml applies to this node" in rig.log
 
         assert rig.set("model", "missing.pt").successful and not rig.transition(Transition.TRANSITION_CONFIGURE)
-        for model, calibration in (("yolov5n.pt", ""), ("yolov5s.pt", "balanced")):
+        for model, calibration in (("yolov5n.pt", "general (borrowed)"), ("yolov5s.pt", "general")):
             assert rig.set("model", model).successful and rig.transition(Transition.TRANSITION_CONFIGURE)
             until(lambda: not camera.get_subscription_count())
             assert rig.transition(Transition.TRANSITION_ACTIVATE) and until(camera.get_subscription_count)
@@ -71,10 +70,10 @@ def test_memory_is_given_back_after_large_frames_and_on_cleanup(data):
         def megabytes():
             return process.memory_info().rss / 2**20
 
-        rig.ask(camera, np.zeros((72, 128, 3), np.uint8))
+        rig.ask(camera, empty_scene(72, 128))
         usual = megabytes()
         for _ in range(3):
-            rig.ask(camera, np.zeros((2160, 3840, 3), np.uint8))
+            rig.ask(camera, empty_scene(2160, 3840))
         until(lambda: megabytes() < usual + 60)  # DDS keeps its buffer of 25 MB
         assert rig.transition(Transition.TRANSITION_DEACTIVATE)
         loaded = megabytes()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Input, Labels, Names, Overwrite, Topic, with_settings
+from uq_tta_ros.cli.options import Input, Labels, Map, Names, Overwrite, Topic, label_map, with_settings
 from uq_tta_ros.cli.printing import run_and_show
 from uq_tta_ros.settings import GivenSettings
 
@@ -21,13 +21,17 @@ def calibrate(
     path: Input,
     labels: Labels,
     out: Annotated[Path, typer.Option(help="The calibration file to write, FILE.json.")],
+    pairs: Map = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Every object is labelled, even if it does not look so.")
+    ] = False,
     fitted_on: Annotated[str | None, typer.Option(help="What the data is, for the file and the node's log.")] = None,
     licence: Annotated[str, typer.Option(help="The data's licence.")] = "not stated",
     topic: Topic = None,
     names: Names = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Fit a calibration for this model and method to labelled frames."""
+    """Adapt the general calibration to labelled frames: 20 from five drives are enough."""
     from uq_tta_ros.fitting.calibrate import calibrate
 
     run_and_show(
@@ -36,6 +40,8 @@ def calibrate(
             labels,
             out,
             settings,
+            mapping=label_map(pairs),
+            complete=complete,
             fitted_on=fitted_on,
             licence=licence,
             topic=topic,
@@ -51,9 +57,10 @@ def _print(done: "Calibrated", out: Path) -> None:
     from rich.table import Table
 
     print(*done.notes, sep="\n")
-    table = Table("", "Before", "After", title=f"On held-out groups: {done.frames} frames in {done.groups} groups")
+    columns = {"Before": done.before} | ({"After, held out": done.after} if done.after else {})
+    print(f"Frames: {done.frames}. Groups: {done.groups}. Before is with the default calibration.")
+    table = Table("", *columns)
     for key, title in _SHOWN.items():
-        digits = 2 if key in ("map", "nll") else 3
-        table.add_row(title, done.before[key].text(digits), done.after[key].text(digits))
+        table.add_row(title, *(figures[key].text(2 if key in ("map", "nll") else 3) for figures in columns.values()))
     rich.print(table)
-    print(f"Wrote {out}, for {', '.join(done.classes)}. Use it with --calibration {out}")
+    print(f"Wrote {out}. Use it with --calibration {out}")

@@ -50,7 +50,8 @@ def _print(result: "Result") -> None:
 
     found = result.detections
     counts = ", ".join(f"{count} {label}" for label, count in Counter(found.labels).items())
-    print(f"{result.name}: {counts or 'nothing found'}")
+    nothing = f"no answer, since the frame is {found.blind_cause}" if found.blind else "nothing found"
+    print(f"{result.name}: {counts or nothing}")
     for label, score, box, covariance in zip(
         found.labels, found.scores, *to_centre_size(found.boxes, found.covariances)
     ):

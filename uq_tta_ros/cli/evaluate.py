@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Labels, Names, Overwrite, Topic
+from uq_tta_ros.cli.options import Labels, Map, Names, Overwrite, Topic, label_map
 from uq_tta_ros.cli.printing import print_verdict, run_and_show
 
 
@@ -15,6 +15,7 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="A folder for metrics.json and report.html.")],
     images: Annotated[Path | None, typer.Option(help="The frames, for the gallery of mistakes.")] = None,
     classes: Annotated[str, typer.Option(help="The classes to score. auto takes the run's own.")] = "auto",
+    pairs: Map = None,
     topic: Topic = None,
     names: Names = None,
     overwrite: Overwrite = False,
@@ -24,7 +25,15 @@ def evaluate(
 
     run_and_show(
         lambda: evaluate(
-            path, labels, out, images=images, classes=classes, topic=topic, names=names, overwrite=overwrite
+            path,
+            labels,
+            out,
+            images=images,
+            classes=classes,
+            mapping=label_map(pairs),
+            topic=topic,
+            names=names,
+            overwrite=overwrite,
         ),
         lambda summary: print_verdict(out, summary),
     )

@@ -8,15 +8,28 @@ from typing import Annotated
 
 import typer
 
+from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import LensSetting, NodeSettings, Settings
 
 Input = Annotated[Path, typer.Argument(metavar="INPUT", help="An image, folder, video or bag.")]
 Labels = Annotated[Path, typer.Option(help="BDD100K or COCO labels, or a folder of BDD100K or YOLO label files.")]
 Topic = Annotated[str | None, typer.Option(help="The topic to read, where a bag has several.")]
 Names = Annotated[Path | None, typer.Option(help="A CSV of stamp and name, for a bag that has no frame names.")]
+Map = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="NAME=CLASS", help="Count labels of this name as this class. Repeat it for more."),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 Lens = Annotated[LensSetting, typer.Option(help=NodeSettings.model_fields["lens"].description)]
 Rate = Annotated[float | None, typer.Option(min=0.001, max=1e6, help="Frames a second, in place of the recorded rate.")]
+
+
+def label_map(pairs: list[str] | None) -> dict[str, str]:
+    parts = [pair.rpartition("=") for pair in pairs or ()]
+    for name, sign, target in parts:
+        if not (name and target):
+            raise InputError(f"--map {name}{sign}{target}: give NAME=CLASS, as in --map suv=car")
+    return {name: target for name, _, target in parts}
 
 
 def with_settings(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Labels, Lens, Names, Overwrite, Rate, Topic, with_settings
+from uq_tta_ros.cli.options import Labels, Lens, Map, Names, Overwrite, Rate, Topic, label_map, with_settings
 from uq_tta_ros.cli.printing import print_verdict, run_and_show
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import GivenSettings
@@ -19,6 +19,7 @@ def replay(
     out: Annotated[Path, typer.Option(help="A folder for detections.jsonl, metrics.json and report.html.")],
     live: Annotated[bool, typer.Option("--live", help="Play to the real node, and report drops and latency.")] = False,
     rate: Rate = None,
+    pairs: Map = None,
     lens: Lens = "auto",
     topic: Topic = None,
     names: Names = None,
@@ -37,6 +38,17 @@ def replay(
     elif rate:
         raise InputError("--rate is for --live; without it, frames are read as fast as they are processed")
     run_and_show(
-        lambda: replay(path, labels, out, settings, live=run, lens=lens, topic=topic, names=names, overwrite=overwrite),
+        lambda: replay(
+            path,
+            labels,
+            out,
+            settings,
+            live=run,
+            mapping=label_map(pairs),
+            lens=lens,
+            topic=topic,
+            names=names,
+            overwrite=overwrite,
+        ),
         lambda summary: print_verdict(out, summary),
     )

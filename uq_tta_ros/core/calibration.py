@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from uq_tta_ros.core.boxes import border_contact, clip, sides
 from uq_tta_ros.core.candidates import FrameSize
+from uq_tta_ros.core.conventions import convention_terms, convention_variances
 from uq_tta_ros.core.distributions import Estimates
 from uq_tta_ros.core.features import Evidence, Hypotheses
 from uq_tta_ros.detections import CHI2_95
@@ -21,26 +23,56 @@ MOST_BIAS, BIAS_SOFTNESS = 0.3, 6  # bounded, so that a box cannot turn inside o
 LOG_TYPICAL_SIGMA, LEAST_SIGMA = -2.8, 0.003
 LOG_TYPICAL_SIDE = 3.3  # in network pixels
 GATE_RANGE = 6, 30
-SLIVER_DOUBT = 0.15  # σ of a sliver's top and bottom, for each pixel that it is taller than wide
+NEUTRAL_GATE = math.log(CHI2_95), 0.0, 0.0
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What one set of labelled frames taught. Its networks' outputs add to those of the stages before it."""
+
+    classes: Tensor  # (classes,) those that it applies to
+    own_classes: Tensor  # (classes, own) whether each has each of the inputs for a class; with none, it is pooled
+    features: tuple[str, ...]
+    ranges: Tensor  # (4, inputs) mean, spread, least and greatest value in the data
+    score: Layers  # either ensemble may be empty
+    box: Layers
+    gate: Tensor  # (3,) see `gate_terms`. This and the next hold until a later stage has a `box`
+    convention_share: float = 0.0  # of the variance of the term for conventions
+    afresh: bool = False  # for its classes it replaces the stages before it
+    borrowed: bool = False  # fitted with other weights or views, so it promises nothing
+
+    def inputs(self, hypotheses: Hypotheses, logits: Tensor) -> Tensor:
+        """Held to the range of the data, outside which a network's answer means nothing."""
+        mean, spread, least, greatest = self.ranges
+        return (self.raw_inputs(hypotheses, logits).clamp(least, greatest) - mean) / spread
+
+    def raw_inputs(self, hypotheses: Hypotheses, logits: Tensor) -> Tensor:
+        features = hypotheses.features | {"chance": logits[:, None]}
+        return torch.cat([*(features[name] for name in self.features), self.own_classes[hypotheses.label]], 1).float()
+
+
+class Outputs(NamedTuple):
+    """Of all stages, for R hypotheses."""
+
+    logits: Tensor  # (R,) of the chance of being right
+    box: Tensor  # (R, 14) see `box_gaussian`
+    gate: Tensor  # (R, 3)
+    doubts: Tensor  # (R, 4) each edge's variance from conventions, in units of the box's sides
+    calibrated: Tensor  # (R,)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    classes: Tensor  # (classes,) whether the data had each of the model's classes
-    own_classes: Tensor  # indices of the classes with an input of their own; the others share a pooled model
-    features: tuple[str, ...]
-    ranges: Tensor  # (4, inputs) mean, spread, least and greatest value in the data
-    score: Layers
-    box: Layers
-    gate: Tensor  # (3,) see `gate_terms`
+    stages: tuple[Stage, ...]
+    conventions: Tensor  # (classes, 4, terms) see `convention_variances`
+    sliver_doubt: float = 0.0  # σ of a sliver's top and bottom, for each pixel that it is taller than wide
 
     def __call__(self, evidence: Evidence) -> Estimates:
         """Calibrates the estimates of the classes that it knows, and leaves the others as they are."""
-        size, estimates, hypotheses = evidence.among(self.classes)
-        cluster, label, _ = hypotheses
-        inputs = self.standardise(stack_inputs(hypotheses, self.features, self.own_classes))
+        size, estimates, hypotheses = evidence.among(self.stages[0].classes)
+        (cluster, label, _), outputs = hypotheses, self.outputs(hypotheses)
         chances = torch.zeros_like(estimates.class_probabilities, dtype=torch.float64)
-        chances[cluster, label] = forward(self.score, inputs).sigmoid().mean(0)[:, 0].double().clamp(*CHANCE_RANGE)
+        chances[cluster, label] = outputs.logits.double().sigmoid().clamp(*CHANCE_RANGE)
 
         # Each cluster keeps its likeliest hypothesis, and shares their classes' probability out by their chances.
         kept = (chances.argmax(1)[cluster] == label).nonzero()[:, 0]
@@ -48,31 +80,48 @@ class Calibration:
         shared = (estimates.class_probabilities * guessed).sum(1, keepdim=True)
         shares = shared * chances / chances.sum(1, keepdim=True).clamp(min=1e-9)
 
-        bias, root = box_gaussian(forward(self.box, inputs[kept]).mean(0).double())
-        side = sides(estimates.boxes[row])
-        boxes = clip(estimates.boxes[row] + bias * side, size)
-        covariances = root @ root.mT * (side[:, :, None] * side[:, None, :]) + _sliver_doubt(boxes, size)
-        # Errors have heavier tails than a Gaussian, so it is scaled until χ² gives the 95% region that was measured.
-        gate = (gate_terms(boxes, covariances, size) @ self.gate.double()).exp().clamp(*GATE_RANGE)
+        outputs = Outputs(*(column[kept] for column in outputs))
+        boxes, covariances = self._gaussians(estimates.boxes[row], outputs, size)
         changes = {
             "boxes": boxes,
-            "covariances": covariances * (gate / CHI2_95)[:, None, None],
+            "covariances": covariances,
             "labels": label[kept],
             "scores": chances[row, label[kept]],
-            "calibrated": torch.ones_like(row, dtype=torch.bool),
+            "calibrated": outputs.calibrated,
         }
         changed = {name: getattr(estimates, name).index_put((row,), value) for name, value in changes.items()}
         return replace(estimates, class_probabilities=shares.where(guessed, estimates.class_probabilities), **changed)
 
-    def standardise(self, inputs: Tensor) -> Tensor:
-        """Holds inputs to the range of the data, outside which a network's answer means nothing."""
-        mean, spread, least, greatest = self.ranges
-        return (inputs.clamp(least, greatest) - mean) / spread
+    def outputs(self, hypotheses: Hypotheses) -> Outputs:
+        logits = torch.zeros_like(hypotheses.label, dtype=torch.float32)
+        box, gate = logits.new_zeros(len(logits), sum(BOX_OUTPUTS)), logits.new_zeros(len(logits), len(NEUTRAL_GATE))
+        share, calibrated = torch.zeros_like(logits), torch.zeros_like(logits, dtype=torch.bool)
+        for stage in self.stages:
+            applies = stage.classes[hypotheses.label]
+            if stage.afresh:
+                logits, box = logits * ~applies, box * ~applies[:, None]
+            inputs = stage.inputs(hypotheses, logits)
+            if stage.score:
+                chances = (logits + forward(stage.score, inputs)[..., 0]).sigmoid().mean(0)
+                logits = chances.logit(CHANCE_RANGE[0]).where(applies, logits)
+            if stage.box:
+                box = box + forward(stage.box, inputs).mean(0) * applies[:, None]
+                gate = stage.gate.where(applies[:, None], gate)
+                share = share.masked_fill(applies, stage.convention_share)
+            calibrated = calibrated | (applies & (not stage.borrowed))
+        doubts = convention_variances(self.conventions[hypotheses.label], convention_terms(hypotheses.features))
+        return Outputs(logits, box, gate, doubts * share[:, None], calibrated)
 
-
-def stack_inputs(hypotheses: Hypotheses, names: tuple[str, ...], own_classes: Tensor) -> Tensor:
-    own = hypotheses.label[:, None] == own_classes
-    return torch.cat([*(hypotheses.features[name] for name in names), own], 1).float()
+    def _gaussians(self, boxes: Tensor, outputs: Outputs, size: FrameSize) -> tuple[Tensor, Tensor]:
+        (bias, root), side = box_gaussian(outputs.box.double()), sides(boxes)
+        boxes = clip(boxes + bias * side, size)
+        covariances = root @ root.mT * (side[:, :, None] * side[:, None, :])
+        if self.sliver_doubt:
+            covariances = covariances + _sliver_covariances(boxes, size, self.sliver_doubt)
+        # Errors have heavier tails than a Gaussian, so it is scaled until χ² gives the 95% region that was measured.
+        gate95 = (gate_terms(boxes, covariances, size) * outputs.gate).sum(1).exp().clamp(*GATE_RANGE)
+        covariances = covariances + torch.diag_embed(outputs.doubts * sides(boxes) ** 2)
+        return boxes, covariances * (gate95 / CHI2_95)[:, None, None]
 
 
 def forward(layers: Layers, inputs: Tensor) -> Tensor:
@@ -103,12 +152,12 @@ def gate_terms(boxes: Tensor, covariances: Tensor, size: FrameSize) -> Tensor:
     )
 
 
-def _sliver_doubt(boxes: Tensor, size: FrameSize) -> Tensor:
+def _sliver_covariances(boxes: Tensor, size: FrameSize, doubt: float) -> Tensor:
     """A narrow strip at the frame's side shows little of its object, which may be much taller than the strip.
 
-    Labels that are drawn tight to the visible part cannot teach this, so it is added to what was fitted.
+    Files of format 1 were fitted without cropped frames, which teach this.
     """
     width, height, _, _ = sides(boxes).unbind(1)
     left, _, right, _ = border_contact(boxes, size).unbind(1)
-    sigma = SLIVER_DOUBT * (height - width).clamp(min=0) * (left | right)
+    sigma = doubt * (height - width).clamp(min=0) * (left | right)
     return torch.diag_embed(sigma[:, None] ** 2 * boxes.new_tensor([0, 1, 0, 1]))

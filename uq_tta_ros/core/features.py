@@ -26,6 +26,7 @@ WIDTHS = {
     "mass": 3,
     "overlap": 10,
     "label": 4,
+    "chance": 1,  # by the calibration's earlier stages, which add it
 }
 AGREEING_IOU = 0.6  # a member this close agrees with its centre
 TOUCHING_IOU = 1e-3
@@ -77,6 +78,7 @@ def _describe(clusters: Clusters, estimates: Estimates) -> dict[str, Tensor]:
     view_scores = clusters.view_scores(members.where(agrees))
     sight = clusters.could_see(boxes, view_scores).double()
     masses = torch.cat([agreeing.mass, members.sum(agrees.double())[:, None], everyone.mass], 1)
+    covered, hidden = _overlap(estimates, clusters.groups[estimates.labels])
     return {
         "size": (sides(boxes)[:, :2] * candidates.size.scale).clamp(min=LEAST_SIDE).log(),
         "score": estimates.raw_scores.logit(LEAST_CHANCE)[:, None],
@@ -85,7 +87,8 @@ def _describe(clusters: Clusters, estimates: Estimates) -> dict[str, Tensor]:
         "spread": (torch.cat([everyone.deviation, agreeing.deviation], 1) + LEAST_SPREAD).log(),
         "offsets": (OFFSET_GAIN * torch.cat([everyone.mean, zoomed.mean, unzoomed.mean], 1)).asinh(),
         "mass": (masses / sight.sum(1, keepdim=True).clamp(min=1)).log1p(),
-        "overlap": _overlap(estimates, clusters.groups[estimates.labels]),
+        "overlap": torch.cat([covered, hidden], 1),
+        "hidden": hidden,  # for the term for conventions
     }
 
 
@@ -126,8 +129,8 @@ def _views(scores: Tensor, sight: Tensor, zooms: Tensor) -> Tensor:
     return torch.cat([levels, torch.stack([share_finding, share_seeing, closest.log(), (closest > 1).double()], 1)], 1)
 
 
-def _overlap(estimates: Estimates, groups: Tensor) -> Tensor:
-    """How other predicted boxes cover this one, each counted by its score."""
+def _overlap(estimates: Estimates, groups: Tensor) -> tuple[Tensor, ...]:
+    """How other predicted boxes cover this one (N, 6) and hide each of its edges (N, 4), each counted by its score."""
     pairs = overlapping(estimates.boxes, estimates.boxes, TOUCHING_IOU)
     pairs = pairs.where(pairs.owner != pairs.member)
     mine, theirs = estimates.boxes[pairs.owner], estimates.boxes[pairs.member]
@@ -137,7 +140,8 @@ def _overlap(estimates: Estimates, groups: Tensor) -> Tensor:
     same = (groups[pairs.owner] == groups[pairs.member])[:, None]
     # For each edge, the share of it that lies inside the other box.
     edges = torch.cat([theirs[:, :2] <= mine[:, :2], theirs[:, 2:] >= mine[:, 2:]], 1) * covered.flip(1).repeat(1, 2)
-    return pairs.max(torch.cat([amounts * same, amounts * ~same, edges], 1) * estimates.raw_scores[pairs.member, None])
+    parts, scores = [torch.cat([amounts * same, amounts * ~same], 1), edges], estimates.raw_scores[pairs.member, None]
+    return pairs.max(torch.cat(parts, 1) * scores).split([part.shape[1] for part in parts], 1)
 
 
 def _label(estimates: Estimates, groups: Tensor, cluster: Tensor, label: Tensor) -> Tensor:

@@ -43,6 +43,8 @@ def draw(image: np.ndarray, found: Detections) -> np.ndarray:
     taken = np.zeros(image.shape[:2], bool)
     for box, label, score, ink in zip(boxes, found.labels, found.scores, colours):
         _tag(canvas, taken, box, f"{label} {score:.2f}", ink, unit)
+    if found.blind:
+        _tag(canvas, taken, [0] * 4, f"BLIND: {found.blind_cause}", _PALETTE[0], 2 * unit)
     return canvas
 
 

@@ -66,6 +66,12 @@ class Matches(NamedTuple):
     def published(self) -> "Matches":
         return Matches(self.found[self.found["published"]], self.labelled)
 
+    def of_objects_in(self, other: "Matches") -> "Matches":
+        """The right detections of objects that the other run, on the same frames, found too."""
+        mine, theirs = (one.found[one.found["hit"]] for one in (self, other))
+        keys = [found["frame"].astype(np.int64) << 32 | found["truth"] for found in (mine, theirs)]
+        return Matches(mine[np.isin(*keys)], self.labelled)
+
     def where(self, field: str, values: np.ndarray | list[int]) -> "Matches":
         return Matches(*(records[np.isin(records[field], values)] for records in self))
 
@@ -73,13 +79,13 @@ class Matches(NamedTuple):
 class Overlaps:
     """Of boxes (N, 4), best first, with the labels of their classes."""
 
-    def __init__(self, boxes: np.ndarray, classes: np.ndarray, truth: Truth) -> None:
+    def __init__(self, boxes: np.ndarray, classes: np.ndarray, truth: Truth, least_iou: float = 0.5) -> None:
         sides = np.minimum(boxes[:, None, 2:], truth.boxes[:, 2:]) - np.maximum(boxes[:, None, :2], truth.boxes[:, :2])
         shared = sides.clip(0).prod(2) * (classes[:, None] == truth.classes)
         area = _area(boxes)[:, None]
         overlap = shared / np.where(truth.ignored, area, area + _area(truth.boxes) - shared).clip(1e-12)
         self.inside_ignored = (overlap * truth.ignored).max(1, initial=0)  # as a share of each box
-        self._box, self._label = np.nonzero((overlap >= AP_IOUS[0]) & ~truth.ignored)
+        self._box, self._label = np.nonzero((overlap >= least_iou) & ~truth.ignored)
         self._iou = overlap[self._box, self._label]
 
     def assign(self, thresholds: Sequence[float], preferred: np.ndarray | None = None) -> np.ndarray:

@@ -71,12 +71,14 @@ def _endings(parts: tuple[str, ...]) -> Iterable[tuple[str, ...]]:
     return (parts[start:] for start in range(len(parts)))
 
 
+def recording_of(frame: FrameLabels) -> str:
+    """Its video, else the drive in a BDD100K name, else nothing."""
+    drive = re.search(r"(?:^|/)([0-9a-f]{8})-[0-9a-f]{8}(?![0-9a-f])", frame.name)
+    return f"video {frame.video}" if frame.video else f"drive {drive[1]}" if drive else ""
+
+
 def group_frames(frames: Sequence[FrameLabels]) -> np.ndarray:
-    """A group number for each frame: by video, else by the drive in a BDD100K name, else by consecutive blocks."""
+    """A group number for each frame: by its recording, or else by consecutive blocks."""
     block = min(100, max(1, len(frames) // 20))
-
-    def group(index: int, frame: FrameLabels) -> str:
-        drive = re.search(r"(?:^|/)([0-9a-f]{8})-[0-9a-f]{8}", frame.name)
-        return f"video {frame.video}" if frame.video else f"drive {drive[1]}" if drive else f"block {index // block}"
-
-    return np.unique([group(*numbered) for numbered in enumerate(frames)], return_inverse=True)[1]
+    groups = [recording_of(frame) or f"block {index // block}" for index, frame in enumerate(frames)]
+    return np.unique(groups, return_inverse=True)[1]

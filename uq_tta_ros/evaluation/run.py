@@ -1,5 +1,6 @@
 """Matches a whole run of results with their labels."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -23,6 +24,7 @@ class Run:
     labels: list[FrameLabels] = field(default_factory=list)
     frames: list[Matches] = field(default_factory=list)
     dropped: int = 0
+    blind: Counter[str] = field(default_factory=Counter)  # frames, by cause
     kept_faint: bool = False
 
     @classmethod
@@ -36,6 +38,7 @@ class Run:
 
     def add(self, result: Result) -> None:
         self.dropped += result.dropped
+        self.blind.update([result.detections.blind_cause] if result.detections.blind else [])
         if labels := self.pairing.find(result.name):
             found = result.detections if result.faint is None else result.detections + result.faint
             published = np.arange(len(found)) < len(result.detections)

@@ -45,6 +45,8 @@ def summarise(run: Run, matches: Matches) -> Json:
         "evaluated": len(run.names),
         "groups": int(groups.max()) + 1,
         "dropped": run.dropped,
+        "blind": run.blind.total(),
+        "blind_causes": dict(run.blind.most_common()),
         "without_labels": run.pairing.unlabelled,
         "labels_without_frames": run.pairing.unused,
     }

@@ -1,28 +1,45 @@
 """From labelled frames to a calibration file."""
 
+import os
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from uq_tta_ros.calibrations.file import CalibrationFile
+import numpy as np
+import torch
+
+from uq_tta_ros.calibrations import shipped
+from uq_tta_ros.calibrations.file import CalibrationFile, StoredStage
 from uq_tta_ros.detector import start_detector
+from uq_tta_ros.errors import InputError
 from uq_tta_ros.evaluation.bootstrap import Bootstrap, Figure
+from uq_tta_ros.evaluation.matching import Matches
 from uq_tta_ros.evaluation.metrics import measure
-from uq_tta_ros.evaluation.pairing import Pairing, group_frames
+from uq_tta_ros.evaluation.pairing import Pairing
 from uq_tta_ros.evaluation.truth import ClassMap
-from uq_tta_ros.fitting.fitter import Fitter
+from uq_tta_ros.fitting.adapting import Adapted, adapt
+from uq_tta_ros.fitting.label_faults import CONFIDENT, lookalikes, unlabelled_share
+from uq_tta_ros.fitting.survey import Survey
+from uq_tta_ros.fitting.training import FOLDS
 from uq_tta_ros.formats.inputs import open_source
-from uq_tta_ros.formats.labels import read_labels
+from uq_tta_ros.formats.labels import LabelMap, read_labels
+from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 from uq_tta_ros.formats.protection import protect
-from uq_tta_ros.progress import progress
-from uq_tta_ros.settings import GivenSettings
+from uq_tta_ros.plan import Plan
+from uq_tta_ros.settings import GENERAL, SHIPPED_METHODS, GivenSettings
+
+LEAST_LABELS = 10  # a class with fewer keeps general's numbers
+_LEAST_COVERAGE = 0.9  # for a file to replace the wide error bars of no calibration
+Figures = dict[str, Figure]  # by the keys of metrics.json
 
 
 class Calibrated(NamedTuple):
-    classes: list[str]
+    classes: list[str]  # those whose numbers changed
     frames: int
     groups: int
-    before: dict[str, Figure]  # by the keys of metrics.json
-    after: dict[str, Figure]  # on groups of frames that the fit had not seen
+    before: Figures  # with the default calibration
+    after: Figures | None  # on groups of frames that the fit had not seen; None if there are too few
     notes: list[str]
 
 
@@ -32,35 +49,114 @@ def calibrate(
     out: Path,
     settings: GivenSettings | None = None,
     *,
+    mapping: LabelMap | None = None,
+    complete: bool = False,
     fitted_on: str | None = None,
     licence: str = "not stated",
     topic: str | None = None,
     names: Path | None = None,
     overwrite: bool = False,
 ) -> Calibrated:
+    """`complete` vouches that every object is labelled, so scores are fitted even if the labels look sparse."""
     protect(overwrite, out, inputs=(labels,))
     out.parent.mkdir(parents=True, exist_ok=True)
+    if out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK):
+        raise InputError(f"--out {out} cannot be written as a file")
     with open_source(path, topic, names) as source:
-        detector = start_detector({**(settings or {}), "calibration": "none"})
-        pairing = Pairing(read_labels(labels, detector.model.names))
+        detector = start_detector({**(settings or {}), "calibration": "auto"})
+        pairing = Pairing(read_labels(labels, detector.model.names, mapping))
         labelled = pairing.find_all([frame.name for frame in source])
-        classes, used = ClassMap(detector.plan.classes, pairing.labels), []
-        fitter = Fitter(detector.evidence, detector.model.names, classes, list(labelled.values()))
-        for frame, image in progress(source.images(lambda frame: frame.name in labelled), len(labelled), "Detecting"):
-            fitter.add(detector.candidates(image), labelled[frame.name])
-            used.append(labelled[frame.name])
-    groups = group_frames(used)
-    fit = fitter.fit(groups)
-    about = {"name": out.stem, "fitted_on": fitted_on or f"{len(used)} frames of {path.resolve().name}"}
-    about |= {"licence": licence}
-    file = CalibrationFile.store(fit.calibration, detector.model.names, bound_to=detector.plan.binding, **about)
-    out.write_text(file.text(), encoding="utf-8")
+        classes = ClassMap(detector.plan.classes, list(labelled.values()))
+        _fitted_classes(classes, list(labelled.values()))
+        survey = Survey.of(detector, source, labelled, classes)
 
-    before, after = (
-        {name: Figure.of(draws) for name, draws in Bootstrap(groups).draws(measure, matches).items()}
-        for matches in (fit.before, fit.held_out)
-    )
+    start = _general_for(detector.plan)
+    done, stage = _fit(survey, detector.plan, start, complete)
+    frames = fitted_on or f"{done.frames} frames of {path.resolve().name}"
+    out.write_text(start.extended(stage, out.stem, frames, licence).text(), encoding="utf-8")
     counts = f"Frames without labels: {len(pairing.unlabelled)}. Labels without frames: {len(pairing.unused)}."
-    done = Calibrated(file.classes, len(used), int(groups.max()) + 1, before, after, [counts])
+    done.notes.insert(0, f"{counts} Blind frames, left out: {survey.blind}." if survey.blind else counts)
     source.raise_problems(done)
     return done
+
+
+def _general_for(plan: Plan) -> CalibrationFile:
+    method = plan.settings.method
+    return shipped(GENERAL, method if method in SHIPPED_METHODS else "balanced", plan.binding)
+
+
+def _fitted_classes(classes: ClassMap, labels: list[FrameLabels]) -> list[str]:
+    """Those with enough labels to learn from."""
+    truths = [classes.truth(frame, 0, 0) for frame in labels]
+    counts = Counter(classes.names[index] for truth in truths for index in truth.classes[~truth.ignored])
+    fitted = [name for name in classes.names if counts[name] >= LEAST_LABELS]
+    if len(labels) < FOLDS or not fitted:
+        strays = f" {_strays(classes.unused_categories)}" if classes.unused_categories else ""
+        raise InputError(
+            f"too few labels: {len(labels)} usable frames hold {counts.total()} objects of the chosen classes, "
+            f"and a fit needs {FOLDS} frames and {LEAST_LABELS} objects of one class.{strays}"
+        )
+    return fitted
+
+
+def _fit(survey: Survey, plan: Plan, start: CalibrationFile, complete: bool) -> tuple[Calibrated, StoredStage | None]:
+    labels = [one.labels for one in survey.frames]
+    classes = ClassMap(plan.classes, labels)
+    fitted, strays = _fitted_classes(classes, labels), classes.unused_categories
+    regions = lookalikes(strays, survey.frames)
+    notes = [_strays(strays)] if strays else []
+    notes += [
+        f"Boxes labelled {name!r} are often detected as {taken[0]}. Such detections count as neither right nor wrong; "
+        f"--map '{name}={taken[0]}' counts them as right."
+        for name, taken in regions.items()
+    ]
+
+    groups = survey.groups()
+    count, independent = int(groups.max()) + 1, bool(groups.max() + 1 >= FOLDS)
+    folds = groups if independent else np.arange(len(groups)) * FOLDS // len(groups)
+    examples, base = survey.examples(ClassMap(plan.classes, labels, regions), folds), start.load(survey.names)
+    share, sparse = unlabelled_share(survey.frames, examples.detect([base] * FOLDS))
+    mask = torch.tensor([name in fitted for name in survey.names])
+    adapted = adapt(examples, base, mask, scores=complete or not sparse, independent=independent)
+
+    if not independent:
+        notes.append(
+            f"Neighbouring frames are one group, and these make only {count}; {FOLDS} are needed to test a fit. So the "
+            "term for conventions stays, and no figure after fitting would be honest. Label frames of other drives."
+        )
+    if sparse and not complete:
+        notes.append(
+            f"The labels look sparse: {share:.0%} of the detections above {CONFIDENT} have none. So it fits the boxes "
+            "alone, and precision and ECE mean little here. If every object is labelled, give --complete."
+        )
+    notes += _outcome(adapted, fitted, [name for name in classes.names if name not in fitted])
+
+    def figures(matches: Matches) -> Figures:
+        return {name: Figure.of(draws) for name, draws in Bootstrap(groups).draws(measure, matches).items()}
+
+    before = figures(examples.match([one.found for one in survey.frames]))
+    after = figures(adapted.held_out)
+    if not plan.calibration and (after["coverage"].value or 0) < min(_LEAST_COVERAGE, before["coverage"].value or 1):
+        raise InputError(f"{GENERAL} suits this model badly, and these frames are too few to correct it; label more")
+    done = Calibrated(
+        fitted if adapted.stage else [], len(labels), count, before, after if independent else None, notes
+    )
+    if not adapted.stage:
+        return done, None
+    # Borrowed scores that these labels could not test still promise nothing.
+    borrowed = start.borrowed and not (independent and (complete or not sparse))
+    return done, StoredStage.store(adapted.stage, survey.names).model_copy(update={"borrowed": borrowed})
+
+
+def _strays(names: Iterable[str]) -> str:
+    return f"Label names that matched no chosen class: {', '.join(names)}. --map NAME=CLASS gives one a class."
+
+
+def _outcome(adapted: Adapted, fitted: list[str], others: list[str]) -> list[str]:
+    if not adapted.stage:
+        return [f"These frames cannot show a gain over {GENERAL}, so the file keeps its numbers."]
+    boxes, scores = (rung or f"as in {GENERAL}" for rung in (adapted.boxes, adapted.scores))
+    notes = [f"Fitted for {', '.join(fitted)}. Boxes: {boxes}. Scores: {scores}."]
+    return notes + [f"With under {LEAST_LABELS} labels, these stay as in {GENERAL}: {', '.join(others)}."] * bool(
+        others
+    )

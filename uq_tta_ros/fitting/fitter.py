@@ -1,160 +1,141 @@
-"""Fits a calibration on labelled frames, and scores it on groups of frames that it has not seen."""
+"""Fits one stage of a calibration, and tries it on groups of frames that it has not seen."""
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from uq_tta_ros.core.boxes import mirror, sides
-from uq_tta_ros.core.calibration import BOX_OUTPUTS, Calibration, box_gaussian, forward, gate_terms, stack_inputs
-from uq_tta_ros.core.candidates import Candidates
-from uq_tta_ros.core.distributions import to_detections
-from uq_tta_ros.core.features import WIDTHS, Evidence
-from uq_tta_ros.detections import CHI2_95, Detections
-from uq_tta_ros.errors import InputError
-from uq_tta_ros.evaluation.matching import Matches, Overlaps, match
-from uq_tta_ros.evaluation.truth import ClassMap, Truth
+from uq_tta_ros.core.boxes import sides
+from uq_tta_ros.core.calibration import NEUTRAL_GATE, Calibration, Stage, box_gaussian, gate_terms
+from uq_tta_ros.core.features import WIDTHS
+from uq_tta_ros.detections import CHI2_95
+from uq_tta_ros.evaluation.matching import Matches
+from uq_tta_ros.evaluation.metrics import scored
+from uq_tta_ros.fitting.examples import Examples
 from uq_tta_ros.fitting.training import (
-    BOX_RECIPE,
     FOLDS,
-    SCORE_RECIPE,
     Recipe,
+    Rows,
     blind_to,
     box_loss,
     fit_gate,
+    held_out_outputs,
     score_loss,
     train,
 )
-from uq_tta_ros.formats.labels.frame_labels import FrameLabels
-from uq_tta_ros.settings import Settings
 
-LEAST_MATCHES, LEAST_GROUPS = 200, 10
-LEAST_LABELS = 10  # a class with fewer is one that the data lacks
-LEAST_OWN_MATCHES = 50  # a class with fewer shares the pooled model
-MIN_SCORE = Settings().min_score  # the gate and the held-out figures are for what is published by default
+LEAST_OWN_MATCHES = 25  # a class with fewer shares the pooled model
 
 
-class Example(NamedTuple):
-    """One frame, reduced to what fitting needs."""
-
-    evidence: Evidence
-    truth: Truth
-
-
-class Fit(NamedTuple):
-    calibration: Calibration
-    before: Matches
-    held_out: Matches
+class Trial(NamedTuple):
+    stage: Stage
+    gates: list[Tensor]  # for each fold, from the errors of the others
+    boxes: Tensor  # (R, 4) of every hypothesis, as corrected by the members that never saw it
 
 
-@dataclass
 class Fitter:
-    """Call `add` for each frame, and then `fit`."""
+    """For a stage that follows those of `base`, and applies to `classes` (a mask)."""
 
-    evidence: Callable[[Candidates], Evidence]
-    names: tuple[str, ...]  # the model's classes
-    classes: ClassMap
-    labels: list[FrameLabels]  # of the frames to come
-    features: tuple[str, ...] = tuple(WIDTHS)
-    box_recipe: Recipe = BOX_RECIPE
-    score_recipe: Recipe = SCORE_RECIPE
+    def __init__(
+        self, examples: Examples, base: Calibration, classes: Tensor, may_narrow: bool = True, class_spread: float = 0.3
+    ) -> None:
+        """The smaller `class_spread` is, the more freely a class may differ from the pooled model."""
+        self.examples, self.base, self.may_narrow = examples, base, may_narrow
+        hypotheses, boxes = examples.hypotheses, examples.boxes
+        self.earlier, self.applies = base.outputs(hypotheses), classes[hypotheses.label]
+        self.folds = torch.from_numpy(examples.folds[examples.row_groups])
+        corrected = self._corrected(self.earlier.box)
+        targets, right, _ = examples.judge(corrected)
+        self.right, self.errors = right & self.applies, ((targets - boxes) / sides(boxes)).float()
 
-    def __post_init__(self) -> None:
-        truths = (self.classes.truth(frame, 0, 0) for frame in self.labels)
-        counts = Counter(self.classes.names[index] for truth in truths for index in truth.classes[~truth.ignored])
-        self.known = torch.tensor([counts[name] >= LEAST_LABELS for name in self.names])
-        self.examples: list[Example] = []  # each frame, and then its mirror image
-
-    def add(self, candidates: Candidates, labels: FrameLabels) -> None:
-        width, height, _ = candidates.size
-        truth = self.classes.truth(labels, width, height)
-        # Mirroring doubles the data, and keeps the model from learning which side the traffic drives on.
-        mirrored = replace(candidates, boxes=mirror(candidates.boxes, width), bounds=mirror(candidates.bounds, width))
-        mirrored_truth = truth._replace(boxes=mirror(torch.from_numpy(truth.boxes), width).numpy())
-        for its_candidates, its_truth in ((candidates, truth), (mirrored, mirrored_truth)):
-            self.examples.append(Example(self.evidence(its_candidates).among(self.known), its_truth))
-
-    def fit(self, groups: np.ndarray) -> Fit:
-        """`groups` has the group number of each frame added."""
-        count = len(set(groups))
-        frame_folds = (np.random.default_rng(0).permutation(int(groups.max()) + 1) % FOLDS)[groups]
-        evidence = [example.evidence for example in self.examples]
-        lengths = [len(one.hypotheses.cluster) for one in evidence]
-        folds = torch.from_numpy(np.repeat(np.repeat(frame_folds, 2), lengths))
-        boxes = torch.cat([one.estimates.boxes[one.hypotheses.cluster] for one in evidence])
-        targets, right, _ = self._judge(boxes.split(lengths))
-        if right.sum() < 2 * LEAST_MATCHES or count < LEAST_GROUPS:
-            raise InputError(
-                f"too little data: {right.sum() // 2} matched objects in {count} groups of frames, "
-                f"where a calibration needs {LEAST_MATCHES} in {LEAST_GROUPS}"
-            )
-
-        labels = torch.cat([one.hypotheses.label for one in evidence])
-        own = (labels[right].bincount() >= 2 * LEAST_OWN_MATCHES).nonzero()[:, 0]
-        raw = torch.cat([stack_inputs(one.hypotheses, self.features, own) for one in evidence])
+        copies = len(examples.everything) / len(examples.frames)
+        own = hypotheses.label[self.right].bincount(minlength=len(classes)) >= copies * LEAST_OWN_MATCHES
+        own_classes, gate = torch.eye(len(classes), dtype=torch.bool)[:, own], torch.tensor(NEUTRAL_GATE)
+        stage = Stage(classes, own_classes, tuple(WIDTHS), torch.zeros(0), [], [], gate)
+        raw = stage.raw_inputs(hypotheses, self.earlier.logits)[self.applies]
         ranges = torch.stack([raw.mean(0), raw.std(0).clamp(min=0.1), raw.amin(0), raw.amax(0)])
-        calibration = Calibration(self.known, own, self.features, ranges, [], [], torch.tensor([np.log(CHI2_95), 0, 0]))
-        inputs = calibration.standardise(raw)
+        # Classes keep one scale, so that the prior holds a rare one closer to the pooled model than a common one.
+        ranges[:2, sum(WIDTHS.values()) :] = torch.tensor([[0], [class_spread]])
+        self.nothing = Trial(replace(stage, ranges=ranges), [gate] * FOLDS, corrected)  # it changes no number
+        self.inputs = self.nothing.stage.inputs(hypotheses, self.earlier.logits)
 
-        errors = ((targets - boxes) / sides(boxes)).float()
-        box = train(inputs[right], errors[right], folds[right], sum(BOX_OUTPUTS), box_loss, self.box_recipe)
-        # The score is the chance that the corrected box is right, so the hypotheses are judged again.
-        outputs = torch.zeros(len(inputs), sum(BOX_OUTPUTS))
-        for fold in range(FOLDS):
-            outputs[folds == fold] = forward(blind_to(box, fold), inputs[folds == fold]).mean(0)
-        _, right, counted = self._judge((boxes + box_gaussian(outputs)[0] * sides(boxes)).split(lengths))
-        score = train(inputs[counted], right[counted].float(), folds[counted], 1, score_loss, self.score_recipe)
-        return self._add_gate(replace(calibration, box=box, score=score), frame_folds)
+    def boxes(self, recipe: Recipe) -> Trial:
+        targets = torch.stack([self.errors, recipe.convention_share * self.earlier.doubts.float()], 1)
+        rows = Rows(self._shown(recipe), self.earlier.box, targets, self.folds)
+        layers = train(rows.where(self.right), box_loss, recipe)
+        outputs = held_out_outputs(layers, rows).where(self.applies[:, None], self.earlier.box)
+        stage = replace(self.nothing.stage, box=layers, convention_share=recipe.convention_share)
+        return self._gated(Trial(stage, self.nothing.gates, self._corrected(outputs)))
 
-    def _add_gate(self, calibration: Calibration, folds: np.ndarray) -> Fit:
-        """The gate comes from errors on unseen folds. Each fold is then scored with the gate of the other folds."""
-        frames = self.examples[::2]
-        blind = [
-            replace(calibration, box=blind_to(calibration.box, fold), score=blind_to(calibration.score, fold))
-            for fold in range(FOLDS)
-        ]
-        terms, distances = zip(*(self._gate_rows(example, blind[fold]) for example, fold in zip(frames, folds)))
-        row_folds = torch.from_numpy(np.repeat(folds, [len(rows) for rows in distances]))
-        all_terms, all_distances = torch.cat(terms), torch.cat(distances)
-        if len(all_distances) < LEAST_MATCHES // 2:
-            raise InputError(f"too little data: only {len(all_distances)} right detections score above {MIN_SCORE}")
-        for fold in range(FOLDS):
-            gate = fit_gate(all_terms[row_folds != fold], all_distances[row_folds != fold])
-            blind[fold] = replace(blind[fold], gate=gate)
-        return Fit(
-            replace(calibration, gate=fit_gate(all_terms, all_distances)),
-            Matches.join([self._match(example, self._detect(example, None)) for example in frames]),
-            Matches.join([self._match(one, self._detect(one, blind[fold])) for one, fold in zip(frames, folds)]),
+    def scores(self, trial: Trial, recipe: Recipe) -> tuple[Trial, np.ndarray]:
+        """With how far the loss of each hypothesis fell, where it was held out."""
+        _, right, counted = self.examples.judge(trial.boxes)  # the score is the chance that the corrected box is right
+        rows = Rows(self._shown(recipe), self.earlier.logits[:, None], right.float(), self.folds)
+        layers = train(rows.where(counted & self.applies), score_loss, recipe)
+        gains = score_loss(rows.earlier, rows.targets) - score_loss(held_out_outputs(layers, rows), rows.targets)
+        return trial._replace(stage=replace(trial.stage, score=layers)), (gains * counted * self.applies).numpy()
+
+    def centred(self, trial: Trial) -> Trial:
+        """Shifts the scores to be right on average for what is published, which favours those that err high."""
+        found = scored(self.held_out(trial))
+        chances = found["score"]
+        shift = float((found["hit"] - chances).sum() / (chances * (1 - chances)).sum())  # a step of Newton's method
+        *hidden, (weights, biases) = trial.stage.score
+        return trial._replace(stage=replace(trial.stage, score=[*hidden, (weights, biases + shift)]))
+
+    def finish(self, trial: Trial) -> Trial:
+        """The scores decide what is published, and the gate is for that."""
+        return self._gated(trial) if trial.stage.box and trial.stage.score else trial
+
+    def held_out(self, trial: Trial) -> Matches:
+        return self.examples.match(self.examples.detect(self._blind(trial)))
+
+    def _gated(self, trial: Trial) -> Trial:
+        examples = self.examples
+        ungated = trial._replace(gates=self.nothing.gates)
+        found = examples.detect(self._blind(ungated))
+        records = examples.match(found).found
+        if trial.stage.convention_share:  # the gate reads the covariance without that term
+            found = examples.detect(self._blind(ungated._replace(stage=replace(trial.stage, convention_share=0))))
+        terms = torch.cat(
+            [
+                gate_terms(torch.from_numpy(one.boxes), torch.from_numpy(one.covariances), frame.evidence.size)
+                for one, frame in zip(found, examples.frames)
+            ]
         )
+        ours = examples.scored_among(trial.stage.classes)
+        usable, groups = records["hit"] & ours[records["class"]], examples.frame_groups[records["frame"]]
+        distances = torch.from_numpy(records["gate_ratio"] * CHI2_95)
 
-    def _gate_rows(self, example: Example, calibration: Calibration) -> tuple[Tensor, Tensor]:
-        found = self._detect(example, calibration)
-        found = found[found.calibrated & (found.scores > MIN_SCORE)]
-        records = self._match(example, found).found
-        hit = records["hit"]
-        boxes, covariances = torch.from_numpy(found.boxes[hit]), torch.from_numpy(found.covariances[hit])
-        distances = torch.from_numpy(records["gate_ratio"][hit] * found.gate95[hit])
-        return gate_terms(boxes, covariances, example.evidence.size), distances
+        earlier = self.base.stages[-1].gate if self.base.stages else None
 
-    def _detect(self, example: Example, calibration: Calibration | None) -> Detections:
-        estimates = calibration(example.evidence) if calibration else example.evidence.estimates
-        return to_detections(estimates, example.evidence.size, self.names)
+        def gate(rows: np.ndarray) -> Tensor:
+            if not rows.any():
+                return trial.stage.gate if earlier is None else earlier
+            fitted = fit_gate(terms[rows], distances[rows], earlier)
+            if earlier is None or self.may_narrow:
+                return fitted
+            return earlier + torch.eye(len(earlier))[0] * (terms[rows].float() @ (fitted - earlier)).mean().clamp(min=0)
 
-    def _match(self, example: Example, found: Detections) -> Matches:
-        return match(found, found.scores > MIN_SCORE, example.truth, self.classes)
+        gates = [gate(usable & (examples.folds[groups] != fold)) for fold in range(FOLDS)]
+        return Trial(replace(trial.stage, gate=gate(usable)), gates, trial.boxes)
 
-    def _judge(self, boxes: tuple[Tensor, ...]) -> tuple[Tensor, Tensor, Tensor]:
-        """For every hypothesis, given its box: the true box, whether it is right, and whether it counts at all."""
-        indices, parts = self.classes.indices(self.names), []
-        for example, its_boxes in zip(self.examples, boxes):
-            _, estimates, (cluster, label, _) = example.evidence
-            order = (-estimates.raw_scores[cluster] * estimates.class_probabilities[cluster, label]).argsort().numpy()
-            overlaps = Overlaps(its_boxes.numpy()[order], indices[label.numpy()[order]], example.truth)
-            matched, ignored = (column[order.argsort()] for column in overlaps.judge())
-            parts.append((np.vstack([example.truth.boxes, np.zeros(4)])[matched], matched >= 0, ~ignored))
-        targets, right, counted = (torch.from_numpy(np.concatenate(column)) for column in zip(*parts))
-        return targets, right, counted
+    def _blind(self, trial: Trial) -> list[Calibration]:
+        """For each fold, the calibration that never saw it."""
+        stages = (
+            replace(
+                trial.stage, box=blind_to(trial.stage.box, fold), score=blind_to(trial.stage.score, fold), gate=gate
+            )
+            for fold, gate in enumerate(trial.gates)
+        )
+        return [replace(self.base, stages=(*self.base.stages, stage)) for stage in stages]
+
+    def _shown(self, recipe: Recipe) -> Tensor:
+        """The inputs, with zeros for the features that the recipe leaves out. The class is always shown."""
+        shown = [name in recipe.features for name, width in WIDTHS.items() for _ in range(width)]
+        return self.inputs * torch.tensor(shown + [True] * (self.inputs.shape[1] - len(shown)))
+
+    def _corrected(self, outputs: Tensor) -> Tensor:
+        return self.examples.boxes + box_gaussian(outputs)[0] * sides(self.examples.boxes)

@@ -1,6 +1,7 @@
 """Runs every frame of an input through the detector."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -57,7 +58,7 @@ def detect_frames(
     detector: Detector, source: Source, lens: LensSetting = "auto"
 ) -> Iterator[tuple[Result, np.ndarray]]:
     """Each frame's result, as the node would give it, with its picture."""
-    warned = False
+    warned, blind = False, Counter[str]()
     for frame, image in progress(source.images(), source.count, "Detecting"):
         try:
             found, faint, *_ = detector.run(image)
@@ -71,4 +72,7 @@ def detect_frames(
             log.log(logging.DEBUG if warned else logging.WARNING, "No bearings: %s", error)
             warned = True
         height, width = image.shape[:2]
+        blind.update([found.blind_cause] if found.blind else [])
         yield Result(frame.name, frame.stamp_ns, width, height, found, faint, frame_id=frame.frame_id), image
+    for cause, count in blind.most_common():
+        log.warning("Blind frames, in which nothing could be seen: %d %s", count, cause)

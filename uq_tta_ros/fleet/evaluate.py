@@ -15,7 +15,7 @@ from uq_tta_ros.evaluation.summary import summarise
 from uq_tta_ros.formats.bags.reader import is_bag
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.inputs import open_source
-from uq_tta_ros.formats.labels import read_labels
+from uq_tta_ros.formats.labels import LabelMap, read_labels
 from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 from uq_tta_ros.formats.protection import protect
 from uq_tta_ros.formats.result import SavedResults
@@ -33,6 +33,7 @@ def evaluate(
     *,
     images: Path | None = None,
     classes: str | Sequence[str] = "auto",
+    mapping: LabelMap | None = None,
     topic: str | None = None,
     names: Path | None = None,
     overwrite: bool = False,
@@ -43,7 +44,7 @@ def evaluate(
         saved = stack.enter_context(open_results(path, topic, names))
         frames = stack.enter_context(open_source(images, None, names if is_bag(images) else None)) if images else None
         chosen = Settings.of({"classes": classes}).classes
-        return write_report(saved, read_labels(labels, saved.model_classes), chosen, out, frames, {})
+        return write_report(saved, read_labels(labels, saved.model_classes, mapping), chosen, out, frames, {})
 
 
 def write_report(

@@ -14,7 +14,7 @@ from uq_tta_ros.fleet.evaluate import METRICS, PAGE, write_report
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.jsonl import read_jsonl, write_jsonl
-from uq_tta_ros.formats.labels import read_labels
+from uq_tta_ros.formats.labels import LabelMap, read_labels
 from uq_tta_ros.formats.protection import protect
 from uq_tta_ros.formats.result import Result
 from uq_tta_ros.settings import GivenSettings, LensSetting
@@ -35,6 +35,7 @@ def replay(
     settings: GivenSettings | None = None,
     *,
     live: Live | None = None,
+    mapping: LabelMap | None = None,
     lens: LensSetting = "auto",
     topic: str | None = None,
     names: Path | None = None,
@@ -46,7 +47,7 @@ def replay(
     with open_source(path, topic, names) as source:
         detector = start_detector(settings)
         # Whatever is wrong with the labels should show before the long part.
-        frames = read_labels(labels, detector.model.names)
+        frames = read_labels(labels, detector.model.names, mapping)
         ClassMap(detector.plan.classes, frames)
         if source.names:
             Pairing(frames).require_any(source.names)

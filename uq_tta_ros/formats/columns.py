@@ -23,12 +23,12 @@ def from_rows(rows: Sequence[Json], names: tuple[str, ...] = (), **whole: np.nda
             whole[name] = _gather(rows, name, names)
         else:
             partly[name] = having
-    found = Detections(**whole, names=names)
+    found = Detections(**whole, names=names, blind_cause="")
     for name, having in partly.items():
         values = getattr(found, name).copy()
         values[having] = _gather([rows[index] for index in having], name, names)
         whole[name] = values
-    found = Detections(**whole, names=names) if partly else found
+    found = Detections(**whole, names=names, blind_cause="") if partly else found
     if fault := found.fault():
         raise ValueError(fault)
     return found

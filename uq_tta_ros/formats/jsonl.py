@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -47,7 +48,8 @@ def to_line(result: Result, settings: Json | None = None) -> str:
     }
     if result.faint is not None:
         line["faint"] = _rows(result.faint)
-    optional = {"frame_id": result.frame_id, "dropped": result.dropped, "settings": settings}
+    optional = {"frame_id": result.frame_id, "dropped": result.dropped}
+    optional |= {"blind": result.detections.blind, "blind_cause": result.detections.blind_cause, "settings": settings}
     return json.dumps(line | {key: value for key, value in optional.items() if value}, allow_nan=False) + "\n"
 
 
@@ -102,6 +104,8 @@ def _result(line: Json, model_classes: Iterable[str]) -> Result:
         for name, chance in its_chances.items():
             row[place[name]] = chance
     everything, count = from_rows(rows, names, class_probabilities=chances), len(line["detections"])
+    if line.get("blind"):
+        everything = replace(everything, blind_cause=str(line.get("blind_cause") or "unusable"))
     return Result(
         str(line["name"]),
         int(line.get("stamp_ns", 0)),

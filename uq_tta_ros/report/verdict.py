@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from uq_tta_ros.checks import Json
+from uq_tta_ros.settings import BDD100K, GENERAL, SHIPPED_METHODS
 
 LEAST_MATCHES = 100  # fewer say too little about a 95% region
 LEAST_GROUP_MATCHES, LEAST_DETECTIONS = 200, 400
@@ -25,6 +26,11 @@ def verdict(summary: Json) -> list[Finding]:
         findings.append(Finding("plain", f"{text}. The error bars say nothing about the objects that it missed."))
     if frames["dropped"]:
         findings.append(Finding("bad", f"{frames['dropped']:,} frames were dropped; their objects count as missed."))
+    if frames.get("blind"):
+        causes = ", ".join(f"{count:,} {cause}" for cause, count in frames["blind_causes"].items())
+        findings.append(
+            Finding("bad", f"{frames['blind']:,} frames were blind ({causes}); their objects count as missed.")
+        )
     if live := summary.get("live"):
         findings.append(
             Finding("plain", "Latency: median {median:.0f} ms, p99 {p99:.0f} ms.".format(**live["latency_ms"]))
@@ -43,7 +49,7 @@ def _error_bars(summary: Json) -> Finding:
         return Finding("unsure", f"{overall['matches']} right detections are too few to judge the error bars.")
     held = f"the 95% region held the true box for {overall['coverage']:.1%} of right detections"
     if overall["coverage"] < low:
-        return Finding("bad", f"The error bars are too narrow: {held}. 'uq-tta calibrate' fits them to this data.")
+        return Finding("bad", f"The error bars are too narrow: {held}. {_remedy(summary, GENERAL)}")
     weak = [
         f"{name} ({part['coverage']:.0%})"
         for key, parts in summary.items()
@@ -52,10 +58,26 @@ def _error_bars(summary: Json) -> Finding:
         if part["matches"] >= LEAST_GROUP_MATCHES and part["coverage"] < low
     ]
     if weak:
-        return Finding("bad", f"The error bars are too narrow for {', '.join(weak)}, although overall {held}.")
+        return Finding(
+            "bad",
+            f"The error bars are too narrow for {', '.join(weak)}, though overall {held}. {_remedy(summary, GENERAL)}",
+        )
     if overall["coverage"] > high:
-        return Finding("unsure", f"The error bars are safe, but wider than they need be: {held}.")
+        return Finding(
+            "unsure", f"The error bars are safe, but wider than they need be: {held}. {_remedy(summary, BDD100K)}"
+        )
     return Finding("good", f"The error bars can be trusted on this data: {held}.")
+
+
+def _remedy(summary: Json, shipped: str) -> str:
+    """`shipped` is the calibration that would move the error bars the right way."""
+    settings = summary["settings"]
+    own = "'uq-tta calibrate' fits them to this data, from 20 labelled frames"
+    if settings.get("method") not in SHIPPED_METHODS or settings.get("calibration", "").startswith(shipped):
+        return f"{own}."
+    if shipped == BDD100K:
+        return f"{own}. For a dashcam with boxes drawn as in BDD100K, try --calibration {BDD100K}."
+    return f"{own}." if settings.get("calibration") == "none" else f"{own}. Or try --calibration {GENERAL}."
 
 
 def _scores(overall: Json) -> Finding:

@@ -12,9 +12,9 @@ from uq_tta_ros.formats.bags.frame_names import Entry, FrameNames, name_message,
 from uq_tta_ros.formats.bags.reader import Bag
 from uq_tta_ros.formats.bags.writer import write_bag
 from uq_tta_ros.formats.frames import PERIOD_NS
-from uq_tta_ros.formats.messages.detections import announcements, from_message, settings_from, to_message
+from uq_tta_ros.formats.messages.detections import announcements, blind_message, from_message, settings_from, to_message
 from uq_tta_ros.formats.messages.topics import FRAME_NAME_TOPIC, NODE_NAME, sibling
-from uq_tta_ros.formats.messages.types import DETECTIONS, LABEL_INFO, STRING, header, stamp_of
+from uq_tta_ros.formats.messages.types import DETECTIONS, DIAGNOSTICS, LABEL_INFO, STRING, header, stamp_of
 from uq_tta_ros.formats.result import Result, SavedResults
 
 _TOPIC = f"/{NODE_NAME}/detections"
@@ -29,13 +29,17 @@ def write_bag_results(path: Path, results: Iterable[Result], settings: Json) -> 
             for name, message in announcements(settings, head).items() if count == 1 else ():
                 bag.write(sibling(_TOPIC, name), message, stamp)
             bag.write(FRAME_NAME_TOPIC, name_message(head, result.name, result.stamp_ns), stamp)
-            if not result.dropped:
+            if result.detections.blind:
+                bag.write(sibling(_TOPIC, "blind"), blind_message(replace(result, stamp_ns=stamp)), stamp)
+            elif not result.dropped:
                 bag.write(_TOPIC, to_message(replace(result, stamp_ns=stamp), calibration), stamp)
     return count
 
 
 def read_bag_results(bag: Bag, topic: str | None, names_file: Path | None) -> SavedResults:
-    topic = bag.choose((DETECTIONS,), "detection", topic)
+    blind = [name for name in bag.topics((DIAGNOSTICS,)) if name.endswith("/blind")]
+    only_blind = len(blind) == 1 and not bag.topics((DETECTIONS,))
+    topic = sibling(blind[0], "detections") if only_blind else bag.choose((DETECTIONS,), "detection", topic)
     announced = bag.first(sibling(topic, "label_info"), LABEL_INFO), bag.first(sibling(topic, "settings"), STRING)
     label_info, text = (record.message() if record else None for record in announced)
     try:
@@ -49,7 +53,7 @@ def read_bag_results(bag: Bag, topic: str | None, names_file: Path | None) -> Sa
 def _results(bag: Bag, topic: str, entries: list[Entry], classes: tuple[str, ...]) -> Iterator[Result]:
     """A frame that is named but has no answer was dropped."""
     names, last = FrameNames(entries), Result("", 0, 0, 0, Detections.none(classes))
-    for record in bag.records(topic):
+    for record in bag.records(topic, sibling(topic, "blind")):
         message = record.message()
         entry = names.take(stamp_of(message), record.time_ns)
         try:

@@ -38,3 +38,6 @@ class FrameLabels:
         categories = tuple(sys.intern(category.strip().casefold()) for _, category, _ in rows)
         crowd = np.array([flag for _, _, flag in rows], dtype=bool)
         return cls(name, boxes, categories, crowd, video, conditions or {}, relative, size)
+
+    def in_pixels(self, width: int, height: int) -> np.ndarray:
+        return self.boxes * ([width, height] * 2 if self.relative else 1)

@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 
 from uq_tta_ros.checks import Json
-from uq_tta_ros.detections import COLUMNS, to_centre_size, to_corners
+from uq_tta_ros.detections import COLUMNS, Detections, to_centre_size, to_corners
 from uq_tta_ros.formats.columns import from_rows, keyed_columns
 from uq_tta_ros.formats.messages.types import (
     DETECTION,
     DETECTIONS,
+    DiagnosticArray,
     Header,
     Message,
     String,
@@ -20,6 +21,8 @@ from uq_tta_ros.formats.messages.types import (
     typestore,
 )
 from uq_tta_ros.formats.result import Result
+
+_ERROR = 2  # a level of DiagnosticStatus
 
 
 def to_message(result: Result, calibration: str) -> Message:
@@ -33,8 +36,19 @@ def to_message(result: Result, calibration: str) -> Message:
     return new(DETECTIONS, head, result.width, result.height, calibration, detections)
 
 
+def blind_message(result: Result) -> DiagnosticArray:
+    """What takes the place of a blind frame's detections, on another topic."""
+    size = [new("diagnostic_msgs/msg/KeyValue", key, str(getattr(result, key))) for key in ("width", "height")]
+    status = new("diagnostic_msgs/msg/DiagnosticStatus", _ERROR, "blind", result.detections.blind_cause, "", size)
+    return DiagnosticArray(header(result.stamp_ns, result.frame_id), [status])
+
+
 def from_message(message: Message, name: str = "", names: tuple[str, ...] = ()) -> Result:
-    """From an `UncertainDetectionArray`, whether rclpy's or rosbags'. `names` are the classes of `label_info`."""
+    """From either of the two messages above, whether rclpy's or rosbags'. `names` are the classes of `label_info`."""
+    if hasattr(message, "status"):
+        (status,) = message.status
+        (width, height), found = (int(pair.value) for pair in status.values), Detections.none(names, status.message)
+        return Result(name, stamp_of(message), width, height, found, frame_id=message.header.frame_id)
     items = message.detections
     sizes = [(d.bbox.center.position.x, d.bbox.center.position.y, d.bbox.size_x, d.bbox.size_y) for d in items]
     boxes, covariances = to_corners(np.reshape(sizes, (-1, 4)), np.reshape([d.covariance for d in items], (-1, 4, 4)))

@@ -16,11 +16,13 @@ Image = ros2_jazzy.sensor_msgs__msg__Image
 CompressedImage = ros2_jazzy.sensor_msgs__msg__CompressedImage
 CameraInfo = ros2_jazzy.sensor_msgs__msg__CameraInfo
 TimeReference = ros2_jazzy.sensor_msgs__msg__TimeReference
+DiagnosticArray = ros2_jazzy.diagnostic_msgs__msg__DiagnosticArray
 ImageMessage = Image | CompressedImage
 
 DETECTION, DETECTIONS = "uq_tta_ros/msg/UncertainDetection", "uq_tta_ros/msg/UncertainDetectionArray"
 IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = Image.__msgtype__, CompressedImage.__msgtype__, CameraInfo.__msgtype__
 FRAME_NAME, STRING, LABEL_INFO = TimeReference.__msgtype__, String.__msgtype__, "vision_msgs/msg/LabelInfo"
+DIAGNOSTICS = DiagnosticArray.__msgtype__
 
 # The fields of vision_msgs 4, which rosbags does not bundle. A test compares their hashes with the real package's.
 _VISION_MSGS = {

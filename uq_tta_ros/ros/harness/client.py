@@ -17,6 +17,7 @@ from typing import IO
 
 import rclpy
 import yaml
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -26,7 +27,15 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.messages.records import Record
 from uq_tta_ros.formats.messages.topics import NODE_NAME
-from uq_tta_ros.formats.messages.types import CAMERA_INFO, COMPRESSED_IMAGE, DETECTIONS, IMAGE, Message, serialise
+from uq_tta_ros.formats.messages.types import (
+    CAMERA_INFO,
+    COMPRESSED_IMAGE,
+    DETECTIONS,
+    DIAGNOSTICS,
+    IMAGE,
+    Message,
+    serialise,
+)
 from uq_tta_ros.msg import UncertainDetectionArray
 from uq_tta_ros.settings import GivenSettings
 
@@ -88,11 +97,14 @@ class Client:
         self.node, self.process = node, process
         self._cameras: dict[str, Publisher] = {}
         self.answers = self.listen(UncertainDetectionArray, "detections", DETECTIONS)
+        self.listen(DiagnosticArray, "blind", DIAGNOSTICS, self.answers)
 
-    def listen(self, message_class: type, name: str, kind: str) -> "queue.Queue[Record]":
+    def listen(
+        self, message_class: type, name: str, kind: str, into: "queue.Queue[Record] | None" = None
+    ) -> "queue.Queue[Record]":
         """To one of the node's topics. Each record's time is that of its arrival."""
         topic = f"{NODE_NAME}/{name}"
-        records: queue.Queue[Record] = queue.Queue()
+        records: queue.Queue[Record] = into or queue.Queue()
         self.node.create_subscription(
             message_class, topic, lambda data: records.put(Record(topic, kind, time.time_ns(), data)), 100, raw=True
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sensor_msgs.msg import Image
 
+from uq_tta_ros.drawing.boxes import draw
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.images.folders import PictureFolder
 from uq_tta_ros.formats.inputs import open_source
@@ -51,7 +52,9 @@ def play_demo(
         for index, (frame, image) in enumerate(source.images(), 1):
             client.send(image_message(image, header(index, "camera")))
             result = from_message(client.take(client.answers).message(), frame.name)
-            yield result, pictures.save(frame.name, decode_message(client.take(drawn).message()))
+            found = result.detections
+            picture = draw(image, found) if found.blind else decode_message(client.take(drawn).message())
+            yield result, pictures.save(frame.name, picture)
     source.raise_problems()
 
 

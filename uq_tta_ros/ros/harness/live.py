@@ -14,7 +14,7 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.messages.detections import from_message
 from uq_tta_ros.formats.messages.images import image_message
-from uq_tta_ros.formats.messages.types import header, stamp_of
+from uq_tta_ros.formats.messages.types import header
 from uq_tta_ros.formats.result import Result
 from uq_tta_ros.geometry.lens import named_rectified
 from uq_tta_ros.progress import progress
@@ -61,15 +61,13 @@ class LiveRun:
             while waiting:
                 yield waiting.popleft()[1]
             return
-        message = record.message()
-        while waiting:
+        answer = from_message(record.message(), names=waiting[0][1].detections.names if waiting else ())
+        while waiting and waiting[0][0] <= answer.stamp_ns:
             sent, result = waiting.popleft()
-            result = replace(result, width=message.width, height=message.height)
-            if sent == stamp_of(message):
+            result = replace(result, width=answer.width, height=answer.height)
+            if sent == answer.stamp_ns:
                 self.latencies.append((record.time_ns - sent) / 1e6)
-                found = from_message(message, names=result.detections.names).detections
-                yield replace(result, detections=found, dropped=False)
-                return
+                result = replace(result, detections=answer.detections, dropped=False)
             yield result
 
     def summary(self) -> Json:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -13,7 +14,7 @@ from visualization_msgs.msg import MarkerArray
 
 from uq_tta_ros.checks import Json
 from uq_tta_ros.drawing.boxes import draw
-from uq_tta_ros.formats.messages.detections import announcements, to_2d_message, to_message
+from uq_tta_ros.formats.messages.detections import announcements, blind_message, to_2d_message, to_message
 from uq_tta_ros.formats.messages.images import image_message
 from uq_tta_ros.formats.messages.types import header, serialise
 from uq_tta_ros.formats.result import Result
@@ -43,6 +44,7 @@ class Answers:
         self._node = node
         self._detections = publisher(UncertainDetectionArray, "detections", depth=10)
         self._detections_2d = publisher(Detection2DArray, "detections_2d", depth=10)
+        self._blind = publisher(DiagnosticArray, "blind", depth=10)
         self._latched = {
             name: publisher(kind, name, depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
             for name, kind in (("label_info", LabelInfo), ("settings", String))
@@ -56,6 +58,9 @@ class Answers:
             self._latched[name].publish(serialise(message))
 
     def publish(self, answer: Answer) -> None:
+        if answer.result.detections.blind:  # no detections at all, since an empty list would mean an empty road
+            self._blind.publish(serialise(blind_message(answer.result)))
+            return
         message = to_message(answer.result, answer.calibration)
         self._detections.publish(serialise(message))
         if self._detections_2d.get_subscription_count():

@@ -23,8 +23,6 @@ from uq_tta_ros.ros.node.camera import Camera
 from uq_tta_ros.ros.node.health import Health
 from uq_tta_ros.ros.node.worker import NewestOnly
 
-_BLANK = np.zeros((720, 1280, 3), np.uint8)
-
 
 class DetectorNode(LifecycleNode):
     def __init__(self, arguments: list[str]) -> None:
@@ -47,7 +45,7 @@ class DetectorNode(LifecycleNode):
     def on_configure(self, _: LifecycleState) -> TransitionCallbackReturn:
         try:
             detector = Detector(**dict(self.settings))
-            detector(_BLANK)  # warm before it is active
+            detector.warm_up()
         except Exception as error:  # rclpy would swallow it without a word
             self.get_logger().error(str(error) if isinstance(error, InputError) else repr(error))
             return TransitionCallbackReturn.FAILURE
@@ -105,7 +103,7 @@ class DetectorNode(LifecycleNode):
         message = record.message()
         image = decode_message(message)
         started = time.monotonic()
-        found = detector(image)
+        found = detector.run(image).found
         inference = time.monotonic() - started
         if not self.active:
             self.health.count(dropped=1)
@@ -115,12 +113,17 @@ class DetectorNode(LifecycleNode):
         result = Result("", stamp, width, height, found, frame_id=message.header.frame_id)
         self.answers.publish(Answer(result, detector.plan.calibration_name, image, lens, self.options.marker_distance))
         age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else None
-        self.health.answered(record.time_ns / 1e9, inference, age)
+        if found.blind:
+            self.health.blind(found.blind_cause)
+            self.get_logger().warning(f"No answer: the frame is {found.blind_cause}", throttle_duration_sec=5)
+        else:
+            self.health.stillness.see(image, stamp)
+            self.health.answered(record.time_ns / 1e9, inference, age)
 
     def _check_device(self, detector: Detector) -> None:
         """If even the warm-up frame fails, the fault is not the frame's: a lost GPU needs a new process."""
         try:
-            detector(_BLANK)
+            detector.warm_up()
         except Exception as error:
             self.fatal = f"The detector no longer runs on {detector.runtime.device}: {error!r}"
 

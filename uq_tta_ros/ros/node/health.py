@@ -9,18 +9,23 @@ from contextlib import contextmanager
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
+from uq_tta_ros.ros.node.stillness import Stillness
+
 PATIENCE = 3.0  # seconds without a frame before the node says why
 _WINDOW = 5.0  # rates and times are over this many seconds
+_BLIND_MEMORY = 1.5  # seconds, so that even one blind frame shows in the diagnostics
 
 
 class Health:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self.counts = dict.fromkeys(("received", "answered", "dropped", "failed"), 0)
+        self.counts = dict.fromkeys(("received", "answered", "dropped", "failed", "blind"), 0)
         self._answers: deque[tuple[float, float, float, float | None]] = deque(maxlen=1000)
         self._heard = time.monotonic()
         self._busy_since: float | None = None
         self._error, self._error_time = "", -_WINDOW
+        self._blind_cause, self._blind_time = "", -_WINDOW
+        self.stillness = Stillness()
 
     def heard(self) -> None:
         self._heard = time.monotonic()
@@ -54,6 +59,10 @@ class Health:
         self._error, self._error_time = error, time.monotonic()
         self.count(failed=1)
 
+    def blind(self, cause: str) -> None:
+        self._blind_cause, self._blind_time = cause, time.monotonic()
+        self.count(blind=1)
+
     def status(self, problem: str, facts: dict[str, str]) -> DiagnosticStatus:
         """`problem` says why no frames are being processed, if none are."""
         now = time.monotonic()
@@ -66,10 +75,22 @@ class Health:
             values[f"worst_{name}"] = f"{max(times):.1f}" if times else ""
         values |= {name: str(count) for name, count in self.counts.items()} | {"last_error": self._error} | facts
 
-        if not problem and (started := self._busy_since) and now - started > PATIENCE:
-            problem = f"Slow: one frame has taken {now - started:.0f} s so far"
-        level, message = (DiagnosticStatus.WARN, problem) if problem else (DiagnosticStatus.OK, "Running")
-        if now - self._error_time < _WINDOW:
-            level, message = DiagnosticStatus.WARN if recent else DiagnosticStatus.ERROR, f"Frames fail: {self._error}"
+        level, message = self._verdict(problem, now, answering=bool(recent))
         pairs = [KeyValue(key=key, value=value) for key, value in values.items()]
         return DiagnosticStatus(level=level, message=message, values=pairs)
+
+    def _verdict(self, problem: str, now: float, answering: bool) -> tuple[bytes, str]:
+        """The gravest thing that there is to say."""
+        if now - self._error_time < _WINDOW:
+            return DiagnosticStatus.WARN if answering else DiagnosticStatus.ERROR, f"Frames fail: {self._error}"
+        if problem:
+            return DiagnosticStatus.WARN, problem
+        if self._blind_cause and self._blind_time > (self._answers[-1][0] if self._answers else 0):
+            return DiagnosticStatus.ERROR, f"Blind: the frame is {self._blind_cause}"
+        if now - self._blind_time < _BLIND_MEMORY:
+            return DiagnosticStatus.WARN, f"Blind at times: a frame was {self._blind_cause}"
+        if (started := self._busy_since) and now - started > PATIENCE:
+            return DiagnosticStatus.WARN, f"Slow: one frame has taken {now - started:.0f} s so far"
+        if warning := self.stillness.warning:
+            return DiagnosticStatus.WARN, warning
+        return DiagnosticStatus.OK, "Running"
