@@ -13,10 +13,6 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   DEPENDENCIES std_msgs vision_msgs
 )
 
-# The message generator has registered the Python package already, so the sources are laid over it.
-ament_get_python_install_dir(python_dir)
-install(DIRECTORY uq_tta_ros/ DESTINATION ${python_dir}/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY msg/ DESTINATION ${python_dir}/${PROJECT_NAME}/definitions)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS scripts/uq-tta DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/uq-tta DESTINATION bin)
@@ -28,3 +24,9 @@ endif()
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()
+
+# The message generator installs a Python package of this name, on Rolling as late as ament_package(). The sources are
+# laid over it afterwards, or its __init__.py would replace ours.
+ament_get_python_install_dir(python_dir)
+install(DIRECTORY uq_tta_ros/ DESTINATION ${python_dir}/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY msg/ DESTINATION ${python_dir}/${PROJECT_NAME}/definitions)

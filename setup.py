@@ -1,6 +1,12 @@
 """Packaging for pip. Colcon builds from CMakeLists.txt and never runs this file."""
 
-from setuptools import find_packages, setup
+import sys
+
+from setuptools import __version__, find_packages, setup
+
+# Ubuntu 22.04's pip lets the system's old setuptools build, which would install an empty UNKNOWN-0.0.0 with no error.
+if int(__version__.partition(".")[0]) < 77:
+    sys.exit(f"setuptools {__version__} is too old to build this package. First run: pip install --upgrade pip")
 
 setup(
     # The .msg files travel with the wheel, so that bags of our messages need no ROS.

@@ -84,7 +84,7 @@ def methods(data: Path) -> None:
     detectors = {f"`{name}`": base.changed(method=name) for name in ("paper", "single", *SHIPPED_METHODS)}
     detectors |= {f"`{name}`, `bdd100k`": base.changed(method=name, calibration="bdd100k") for name in SHIPPED_METHODS}
     for size in (640, 1280):
-        one = detectors[f"One pass at {size}, fitted on bdd/fit"] = base.changed(method="single", size=size)
+        one = detectors[f"One pass at {size}, calibrated as `bdd100k` is"] = base.changed(method="single", size=size)
         calibration = fit_stage(examples_of(one, fit), DASHCAMS)
         one.plan.fusion = replace(one.plan.fusion, calibration=calibration)
     runs = {name: score(detector, check) for name, detector in detectors.items()}

@@ -23,7 +23,6 @@ from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.fitting.copies import Labelled, altered, mosaic, seeded
 from uq_tta_ros.fitting.examples import Examples, both_ways
 from uq_tta_ros.formats.labels import read_labels
-from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 from uq_tta_ros.research.pool import join_views, take_views
 from uq_tta_ros.settings import ROAD_CLASSES, Method
 from uq_tta_ros.stopwatch import Lap, untimed
@@ -46,9 +45,7 @@ class Frames:
         mot = (folder / "gt").is_dir()
         self.name = folder.name if mot else f"{folder.parent.name}/{folder.name}"
         self.images = folder / ("img1" if mot else "images")
-        self.labels = sorted(
-            _mot_labels(folder) if mot else read_labels(folder / "labels.json"), key=lambda one: one.name
-        )[::step]
+        self.labels = sorted(read_labels(folder if mot else folder / "labels.json"), key=lambda one: one.name)[::step]
         used = sorted({category for frame in self.labels for category in frame.categories})
         self.classes = ClassMap(used if mot or folder.parent.name == "coco" else ROAD_CLASSES, self.labels)
         self.groups = group_frames(self.labels)
@@ -59,16 +56,9 @@ class Frames:
 
     def __getitem__(self, index: int) -> Labelled:
         labels = self.labels[index]
-        return cv2.imread(str(self.images / labels.name)), self.classes.truth(labels, 0, 0)
-
-
-def _mot_labels(folder: Path) -> list[FrameLabels]:
-    """Each line has a frame's number, an identity, and a box that counts pixels from 1."""
-    table, frames = np.loadtxt(folder / "gt/gt.txt", delimiter=","), []
-    for file in (folder / "img1").iterdir():
-        boxes = table[table[:, 0] == int(file.stem), 2:6] - [1, 1, 0, 0]
-        frames.append(FrameLabels.of(file.name, [([x, y, x + w, y + h], "person", False) for x, y, w, h in boxes]))
-    return frames
+        return cv2.imread(str(self.images / Path(labels.name).with_suffix(".jpg").name)), self.classes.truth(
+            labels, 0, 0
+        )
 
 
 class KeepingDetector(Detector):

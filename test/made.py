@@ -76,5 +76,6 @@ def disagreement(first, second):
 
 def empty_scene(height=48, width=64):
     """Sharp, so that it is not blind, and with nothing to detect."""
-    squares = np.add.outer(np.arange(height) // 8, np.arange(width) // 8) % 2
+    side = max(8, width // 40)
+    squares = np.add.outer(np.arange(height) // side, np.arange(width) // side) % 2
     return np.dstack([(80 + 40 * squares).astype(np.uint8)] * 3)

@@ -186,3 +186,19 @@ def test_one_run_gives_the_faint_detections_the_candidates_and_the_stage_times(d
 def test_the_run_that_converts_the_network_answers_as_later_ones_do(data, street, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert_same(*(Detector(device="cpu", model="yolov5n.pt")(street) for _ in range(2)))
+
+
+@NO_GPU
+def test_a_gpu_that_is_counted_but_cannot_run_is_passed_over_or_named(data, monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert Detector(runtime="eager", model="yolov5n.pt").runtime.device.type == "cpu" and "passed over" in caplog.text
+    with pytest.raises(InputError, match="cannot use it"):
+        Detector(device="cuda", model="yolov5n.pt")
+
+
+def test_warming_up_tries_the_steps_after_the_network(detector, monkeypatch):
+    one, fused = detector().changed(), []
+    monkeypatch.setattr(one, "fuse", lambda *given, **more: fused.append(detector().fuse(*given, **more)) or fused[-1])
+    one.warm_up()
+    assert len(fused[-1]) and fused[-1].calibrated.all()

@@ -1,6 +1,7 @@
 """Checks on what users give, with errors of one line."""
 
 import difflib
+import os
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -52,3 +53,8 @@ def check_frame_size(width: int, height: int) -> None:
         raise InputError(f"the image is empty ({width}×{height})")
     if width * height > MAX_PIXELS:
         raise InputError(f"the image is {width}×{height}, above the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def readable(name: str) -> str:
+    """A file's name as text that can be stored anywhere. A byte that is not UTF-8 becomes a code such as \\xe9."""
+    return os.fsencode(name).decode("utf-8", "backslashreplace")

@@ -4,12 +4,14 @@ from uq_tta_ros.checks import suggest
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import ROAD_CLASSES, Settings
 
-ALIASES = {
+# COCO's classes as Darknet and Pascal VOC spell them, and so RT-DETR.
+_SPELLINGS = {"motorbike": "motorcycle", "aeroplane": "airplane", "sofa": "couch", "tvmonitor": "tv"}
+_SPELLINGS |= {"pottedplant": "potted plant", "diningtable": "dining table"}
+ALIASES = _SPELLINGS | {
     "rider": "person",
     "pedestrian": "person",
     "bike": "bicycle",
     "motor": "motorcycle",
-    "motorbike": "motorcycle",
     "van": "car",
     "caravan": "car",
 }
@@ -23,9 +25,9 @@ def common_name(name: str) -> str:
 def choose_classes(given: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
     """What the setting `classes` means for a model with these names."""
     wanted = [name.casefold() for name in given]
-    coco = 80 <= len(names) <= 91 and {*ROAD_CLASSES, "toothbrush"} <= set(names)  # DETR keeps the unused numbers
+    coco = 80 <= len(names) <= 91 and {*ROAD_CLASSES, "toothbrush"} <= {*map(common_name, names)}  # DETR has spare ones
     if wanted == ["auto"] and coco:
-        return ROAD_CLASSES
+        return tuple(_own_spelling(name, names, "classes") for name in ROAD_CLASSES)
     if wanted in (["auto"], ["all"]):
         return tuple(dict.fromkeys(names))
     return tuple(dict.fromkeys(_own_spelling(name, names, "classes") for name in given))
@@ -37,7 +39,7 @@ def confusable_classes(settings: Settings, names: tuple[str, ...]) -> list[list[
         return []
     groups = settings.confusable
     if groups == Settings().confusable:
-        known = {name.casefold() for name in names}
+        known = {_SPELLINGS.get(name.casefold(), name.casefold()) for name in names}
         groups = tuple(tuple(name for name in group if name in known) for group in groups)
     spelt = (sorted(_own_spelling(name, names, "confusable") for name in group) for group in groups)
     return sorted(group for group in spelt if len(group) > 1)
@@ -45,6 +47,7 @@ def confusable_classes(settings: Settings, names: tuple[str, ...]) -> list[list[
 
 def _own_spelling(name: str, names: tuple[str, ...], setting: str) -> str:
     matches = [name] if name in names else [own for own in names if own.casefold() == name.casefold()]
+    matches = matches or [own for own in names if _SPELLINGS.get(own.casefold()) == name.casefold()]
     if not matches:
         raise InputError(f"{setting}: the model has no class {name!r}; {suggest(name, names)}")
     return matches[0]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from uq_tta_ros.classes import choose_classes
 from uq_tta_ros.core.blindness import why_blind
 from uq_tta_ros.core.candidates import Candidates
 from uq_tta_ros.core.dropout import seeded_dropout
@@ -18,7 +19,7 @@ from uq_tta_ros.core.pixels import to_rgb
 from uq_tta_ros.detections import Detections
 from uq_tta_ros.errors import BlindWarning
 from uq_tta_ros.models import load_model
-from uq_tta_ros.plan import Plan
+from uq_tta_ros.plan import Plan, check_files
 from uq_tta_ros.runtimes import start_runtime, stopwatch_for, torch_threads_for
 from uq_tta_ros.settings import FAINT, GivenSettings, Method, Settings
 from uq_tta_ros.stopwatch import Lap, untimed
@@ -41,7 +42,9 @@ class Detector:
 
     def __init__(self, **settings: object) -> None:
         checked = Settings.of(settings)
+        check_files(checked)
         self.model = load_model(checked.model)
+        choose_classes(checked.classes, self.model.names)  # before the network is converted, which takes far longer
         self.runtime = start_runtime(self.model, checked)
         self.plan = Plan(checked, self.model, self.runtime)
         self._running = threading.Lock()  # a runtime's buffers hold one frame at a time
@@ -105,7 +108,13 @@ class Detector:
     def warm_up(self) -> None:
         """Runs one frame, since the first takes far longer. It has the mask's shape, which any other would not fit."""
         height, width = self.plan.mask.hidden.shape if self.plan.mask else (720, 1280)
-        self.run(np.zeros((height, width, 3), np.uint8))
+        blank = self.run(np.zeros((height, width, 3), np.uint8)).candidates
+        # It gives no boxes, so NMS and all that follows it are tried on two made-up ones.
+        boxes = blank.boxes.new_tensor([[0.4, 0.4, 0.6, 0.6], [0.41, 0.4, 0.6, 0.6]]) * blank.boxes.new_tensor(
+            [width, height] * 2
+        )
+        scores = blank.scores.new_full((2, len(self.model.names)), 0.9)
+        self.fuse(replace(blank, boxes=boxes, scores=scores, view=blank.view.new_zeros(2)))
 
     def changed(self, **changes: object) -> "Detector":
         """A detector with other settings, which shares this one's loaded network if it can."""

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from uq_tta_ros.calibrations import choose_calibration
+import torch
+
+from uq_tta_ros.calibrations import NAMES, choose_calibration, users_file
 from uq_tta_ros.calibrations.file import Binding
 from uq_tta_ros.checks import Json
 from uq_tta_ros.classes import choose_classes, confusable_classes
@@ -13,6 +15,14 @@ from uq_tta_ros.core.views import Layout, lay_out
 from uq_tta_ros.models import Model
 from uq_tta_ros.runtimes import Runtime
 from uq_tta_ros.settings import Settings, View
+
+
+def check_files(settings: Settings) -> None:
+    """So that a bad one is refused before the network loads."""
+    if settings.calibration not in NAMES:
+        users_file(settings.calibration)
+    if settings.mask:
+        Mask.read(Path(settings.mask).expanduser(), torch.device("cpu"))
 
 
 class Plan:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import yaml
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from uq_tta_ros.checks import Options, suggest
 
@@ -13,6 +13,7 @@ DEFAULT_MODEL = "yolov5s.pt"
 ROAD_CLASSES = ("person", "bicycle", "car", "motorcycle", "bus", "truck")
 PEOPLE = {"person", "pedestrian", "rider"}
 FAINT = 0.05  # nothing fainter becomes a detection
+MOST_VIEW_PIXELS = 2**27  # views × size²
 PAPER_CENTRE_SCORE = 0.25  # the paper has no fainter centres
 
 
@@ -221,6 +222,15 @@ class Settings(Options):
             if group & PEOPLE and group & set(ROAD_CLASSES) - PEOPLE:
                 raise ValueError("a person is never merged with a vehicle")
         return groups
+
+    @model_validator(mode="after")
+    def _bearable(self) -> "Settings":
+        if (count := len(self.resolved_method().views)) * self.size**2 > MOST_VIEW_PIXELS:
+            most = MOST_VIEW_PIXELS // self.size**2
+            raise ValueError(
+                f"{count} views at size {self.size} need too much memory; the limit at that size is {most}"
+            )
+        return self
 
     def needs_reload(self, other: "Settings") -> list[str]:
         """The settings that differ from the other's, and that a loaded network cannot follow."""

@@ -8,9 +8,11 @@ from made import detections, labelled, record
 
 from uq_tta_ros.evaluation.bootstrap import Bootstrap, Figure
 from uq_tta_ros.evaluation.matching import AP_SIZES, Matches
-from uq_tta_ros.evaluation.metrics import measure, measure_ap
+from uq_tta_ros.evaluation.metrics import measure, measure_ap, measure_published
+from uq_tta_ros.evaluation.pairing import Pairing
 from uq_tta_ros.evaluation.run import Run
-from uq_tta_ros.evaluation.summary import summarise
+from uq_tta_ros.evaluation.summary import map_with_faint, summarise
+from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.formats.labels import read_labels
 from uq_tta_ros.formats.result import Result
 from uq_tta_ros.settings import ROAD_CLASSES
@@ -20,13 +22,18 @@ def box(left, shift=0):
     return [left + shift, 0, left + 100, 100]
 
 
+def matched(results, labels, classes=ROAD_CLASSES):
+    run = Run(ClassMap(classes, labels), Pairing(labels), {})
+    return run, run.match(results)
+
+
 def run_of(labels, records, faint=None):
-    return Run.of([Result("a", 0, 0, 0, detections(*records), faint)], [labelled("a", *labels)], ROAD_CLASSES, {})
+    return matched([Result("a", 0, 0, 0, detections(*records), faint)], [labelled("a", *labels)])
 
 
 def summary_of(*arguments):
-    run = run_of(*arguments)
-    return summarise(run, Matches.join(run.frames))
+    run, matches = run_of(*arguments)
+    return summarise(run, matches.published, map_with_faint(run, matches))
 
 
 def test_a_case_worked_out_by_hand():
@@ -104,8 +111,7 @@ def test_the_scalabel_test_case(data):
         "traffic light",
         "traffic sign",
     ]
-    run = Run.of(results, labels, classes, {})
-    matches = Matches.join(run.frames)
+    _, matches = matched(results, labels, classes)
     ours = [measure_ap(matches, np.ones((1, 202)), size)["map"][0] for size in AP_SIZES]
     assert ours == pytest.approx([34.0294, 20.9162, 48.4364, 64.2853], abs=1e-3)
 
@@ -142,21 +148,21 @@ def test_map_is_cocos_with_crowds_every_size_and_over_a_hundred_detections(seed)
         guesses = np.tile(boxes, (2, 1)) + np.tile(sides, (2, 1)) * rng.normal(0, 0.07, (2 * count, 4))
         frames.append((rows, [record(box, rng.uniform(), name) for box, name in zip(guesses.tolist(), names * 2)]))
     results = [Result(str(index), 0, 0, 0, detections(*found)) for index, (_, found) in enumerate(frames)]
-    run = Run.of(results, [labelled(str(index), *rows) for index, (rows, _) in enumerate(frames)], ROAD_CLASSES, {})
-    ours = [measure_ap(Matches.join(run.frames), np.ones((1, 4)), size)["map"][0] for size in AP_SIZES]
+    _, matches = matched(results, [labelled(str(index), *rows) for index, (rows, _) in enumerate(frames)])
+    ours = [measure_ap(matches, np.ones((1, 4)), size)["map"][0] for size in AP_SIZES]
     assert ours == pytest.approx(coco_evaluation(frames))
 
 
 def test_a_weight_of_two_is_the_frame_twice():
-    first = run_of([(box(0), "car"), (box(200), "car")], [record(box(0, 9), 0.9), record(box(400), 0.6)]).frames[0]
-    second = run_of([(box(0), "car")], [record(box(0, 20), 0.4), record(box(400), 0.8)]).frames[0]
+    first = run_of([(box(0), "car"), (box(200), "car")], [record(box(0, 9), 0.9), record(box(400), 0.6)])[1]
+    second = run_of([(box(0), "car")], [record(box(0, 20), 0.4), record(box(400), 0.8)])[1]
     weighted = measure(Matches.join([first, second]), np.array([[2.0, 1]]))
     for name, value in measure(Matches.join([first, first, second]), np.ones((1, 3))).items():
         assert weighted[name] == pytest.approx(value)
 
 
 def test_intervals_resample_whole_groups():
-    hit, miss = (run_of([(box(0), "car")], [record(box(left))]).frames[0] for left in (0, 200))
+    hit, miss = (run_of([(box(0), "car")], [record(box(left))])[1] for left in (0, 200))
     matches = Matches.join([hit] * 200 + [miss] * 200)
 
     def interval(groups):
@@ -165,3 +171,10 @@ def test_intervals_resample_whole_groups():
     assert interval(np.arange(400)) == pytest.approx((0.451, 0.549), abs=0.01)
     assert interval(np.arange(400) // 40) == pytest.approx((0.2, 0.8), abs=0.01)
     assert interval(np.arange(400) // 200) is None
+
+
+def test_a_large_set_gets_its_interval_from_a_share_of_its_groups():
+    hit, miss = (run_of([(box(0), "car")], [record(box(left))])[1] for left in (0, 200))
+    matches = Matches.join([hit, miss] * 100_000)
+    figure = Figure.of(Bootstrap(np.arange(200_000)).draws(measure_published, matches)["recall"])
+    assert figure.value == 0.5 and np.diff(figure.interval) == pytest.approx(2 * 1.96 * 0.5 / 200_000**0.5, rel=0.25)

@@ -52,3 +52,51 @@ def test_from_python_a_bag_and_json_lines_are_scored_on_the_classes_of_their_run
         summaries.append(evaluate(tmp_path / name, labels, tmp_path / f"{name}-report"))
     assert [list(summary["by_class"]) for summary in summaries] == [["car"], ["car"]]
     assert summaries[0]["overall"]["map"] == pytest.approx(summaries[1]["overall"]["map"])
+
+
+@pytest.fixture(scope="module")
+def saved(files, tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved")
+    (path / "in").mkdir()
+    for file in files[:12]:
+        (path / "in" / file.name).symlink_to(file)
+    detect(path / "in", path / "a.jsonl", {"device": "cpu"})
+    return path / "a.jsonl"
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda x1, y1, x2, y2: (x1, y1, x2, y2), None),
+        (lambda x1, y1, x2, y2: (x1 / 2, y1 / 1.125, x2 / 2, y2 / 1.125), "x is multiplied by 2.00 and y by 1.1"),
+        (lambda x1, y1, x2, y2: (x1 * 0.9, y1 * 0.9, x2 * 0.9, y2 * 0.9), "resized frames"),
+        (lambda x1, y1, x2, y2: (x1, y1, x2 - x1, y2 - y1), "a width and a height where a second corner"),
+        (lambda x1, y1, x2, y2: (y1, x1, y2, x2), "swapped"),
+        (lambda x1, y1, x2, y2: (1280 - x1, 720 - y1, 1280 - x2, 720 - y2), "other frames"),
+    ],
+)
+def test_labels_that_do_not_fit_get_a_likely_cause_and_no_verdict(cli, saved, labels, tmp_path, change, cause):
+    frames, keys = json.loads(labels.read_text()), ("x1", "y1", "x2", "y2")
+    for box in (label["box2d"] for frame in frames for label in frame["labels"]):
+        box.update(zip(keys, change(*map(box.get, keys))))
+    (tmp_path / "labels.json").write_text(json.dumps(frames))
+    printed = cli("evaluate", saved, "--labels", tmp_path / "labels.json", "--out", tmp_path)
+    assert ("It found" in printed) == (cause is None) and (cause or "") in printed
+
+
+def test_wrong_class_names_and_unlabelled_classes_are_not_blamed_on_the_detector(cli, saved, labels, tmp_path):
+    flags = ("evaluate", saved, "--labels", labels, "--out", tmp_path, "--overwrite")
+    assert "bus is detected as car" in cli(*flags, "--map", "car=bus", "--map", "person=bus")
+    (tmp_path / "labels.json").write_text(labels.read_text().replace('"car"', '"other thing"'))
+    assert "the labels hold no car" in cli(*flags, "--labels", tmp_path / "labels.json")
+
+
+def test_only_the_labelled_frames_can_be_run_and_that_is_suggested(cli, folder, labels, tmp_path, caplog):
+    name = min(folder.iterdir()).name
+    (tmp_path / "one.json").write_text(
+        json.dumps([one for one in json.loads(labels.read_text()) if one["name"] == name])
+    )
+    for flags, count in (([], 6), (["--labelled-only"], 1)):
+        cli("replay", folder, "--labels", tmp_path / "one.json", "--out", tmp_path, "--overwrite", *QUICK, *flags)
+        assert len(list(read_jsonl(tmp_path / "detections.jsonl"))) == count
+    assert caplog.text.count("--labelled-only") == 1

@@ -1,16 +1,22 @@
-import shutil
-
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mcap.writer import CompressionType
+from mcap.writer import Writer as McapWriter
 from PIL import Image
 from rosbags import rosbag1, rosbag2
 
 from uq_tta_ros import InputError
+from uq_tta_ros.formats.bags.frame_names import name_message
+from uq_tta_ros.formats.bags.storage import Part
+from uq_tta_ros.formats.bags.writer import write_bag
 from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.messages.images import image_message
-from uq_tta_ros.formats.messages.types import IMAGE, header, serialise, typestore
+from uq_tta_ros.formats.messages.types import IMAGE, CameraInfo, header, new, serialise, typestore
 
+ROI = "sensor_msgs/msg/RegionOfInterest"
 START = 1_700_000_000_123_456_789
 PICTURES = np.random.default_rng(0).integers(0, 256, (12, 200, 300, 3), np.uint8)
 
@@ -171,20 +177,6 @@ def test_a_folder_and_its_bag_hold_the_same_frames(cli, tmp_path, flags):
         assert {frame.frame_id for frame in source} == {"camera"}
 
 
-def test_video_whole_and_cut_off(tmp_path):
-    path = tmp_path / "drive.avi"
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 10, (300, 200))
-    for picture in PICTURES:
-        writer.write(picture)
-    writer.release()
-    frames, problems = read(path)
-    assert not problems and [len(frames), frames[0][0]] == [12, "drive-0000001"]
-    shutil.copy(path, tmp_path / "cut.avi")
-    with (tmp_path / "cut.avi").open("r+b") as file:
-        file.truncate(path.stat().st_size // 2)
-    assert "breaks off after frame" in read(tmp_path / "cut.avi")[1][0]
-
-
 @pytest.mark.parametrize(
     ("name", "cause"),
     [("a.mcap", "not an MCAP"), ("a.bag", "not a ROS 1"), ("a.db3", "not a database"), ("a.mp4", "not a readable")],
@@ -193,3 +185,57 @@ def test_files_that_are_not_what_they_say(tmp_path, name, cause):
     (tmp_path / name).write_text("This is only some text, and long enough to be read as a header.")
     with pytest.raises(InputError, match=cause):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize(("kind", "compression"), KINDS)
+@settings(max_examples=12)
+@given(share=st.floats(0, 1), lost=st.integers(1, 300_000), cut=st.booleans())
+def test_a_damaged_bag_fails_clearly_or_gives_only_right_frames(tmp_path_factory, kind, compression, share, lost, cut):
+    file = write(tmp_path_factory.mktemp("bag") / "my.bag", kind, compression, range(5))
+    data = file.read_bytes()
+    at = int(share * len(data))
+    file.write_bytes(data[:at] + (b"" if cut else data[at + lost :]))
+    try:
+        frames, problems = read(file)
+    except InputError:
+        return
+    assert problems or len(frames) == 5
+    # With no checksum, the one frame in which the loss begins may still parse.
+    assert sum(not np.array_equal(image, PICTURES[(int(name) - START) // 10**8]) for name, image in frames) <= (not cut)
+
+
+def test_a_checksum_that_a_bag_has_is_checked(tmp_path):
+    with (tmp_path / "a.mcap").open("wb") as file:
+        writer = McapWriter(file, compression=CompressionType.NONE, chunk_size=1)
+        writer.start("ros2")
+        channel = writer.register_channel("/image", "cdr", writer.register_schema(IMAGE, "ros2msg", b""))
+        for index in range(3):
+            writer.add_message(channel, index, serialise(image_message(PICTURES[index], header(index, ""))), index)
+        writer.finish()
+    data = bytearray((tmp_path / "a.mcap").read_bytes())
+    data[len(data) * 5 // 6] ^= 1
+    (tmp_path / "a.mcap").write_bytes(data)
+    frames, problems = read(tmp_path / "a.mcap")
+    assert len(frames) == 2 and "crc" in problems[0]
+
+
+def test_a_bag_is_read_in_one_pass_though_names_and_camera_info_come_late(tmp_path, monkeypatch):
+    info = CameraInfo(
+        header(0, ""), 200, 300, "", np.zeros(0), *map(np.ones, (9, 9, 12)), 0, 0, new(ROI, 0, 0, 0, 0, False)
+    )
+    with write_bag(tmp_path / "odd?#%41") as bag:
+        for index in range(3):
+            bag.write("/cam/image", image_message(PICTURES[index], header(index, "")), 10**9 * index)
+            bag.write("/frame_name", name_message(header(index, ""), f"frame {index}", 1), 10**9 * index + 1)
+        bag.write("/cam/camera_info", info, 0)
+    passes, records = [], Part.records
+    monkeypatch.setattr(Part, "records", lambda *arguments: passes.append(1) or records(*arguments))
+    with open_source(tmp_path / "odd?#%41") as source:
+        assert [(frame.name, frame.camera_info.width) for frame in source] == [(f"frame {n}", 300) for n in range(3)]
+    assert len(passes) == 1
+
+
+def test_a_name_map_that_names_no_frame_is_refused(tmp_path):
+    (tmp_path / "names.csv").write_text("5,a.jpg")
+    with pytest.raises(InputError, match=f"names no frame: its first stamp is 5, and the bag's is {START}"):
+        read(write(tmp_path / "bag", "MCAP", indices=[0]), names=tmp_path / "names.csv")

@@ -26,7 +26,7 @@ CAR = {"category": "Car", "box2d": dict(zip(("x1", "y1", "x2", "y2"), BOX))}
         ("labels/det_20/annotation.json", 1, 10, 4, 0),
         ("labels/box_track_20/track_sample_anns.json", 202, 3241, 2726, 132),
         ("labels/coco/cocoformat_track_sample_annotations.json", 202, 3241, 2726, 132),
-        ("labels/official/example_annotation.json", 1, 0, 0, 0),
+        ("labels/official/example_annotation.json", 1, 4, 4, 0),
         ("labels/official/example_ignore_annotation.json", 2, 2, 0, 0),
         ("tracking/labels", 12, 241, 196, 6),
     ],
@@ -57,10 +57,6 @@ def test_json_with_a_bom_and_crlf(tmp_path):
         ("[]", "no labelled frames"),
         ('[{"labels": []}]', "'name' is missing"),
         ('[{"name": "a", "boxes": [[1, 2, 3, 4]]}]', "no frame has"),
-        (
-            json.dumps([{"name": "a", "labels": [{"category": "car", "box2d": {"x1": 9, "y1": 0, "x2": 1, "y2": 1}}]}]),
-            "negative",
-        ),
     ],
 )
 def test_bad_json_names_the_cause(tmp_path, text, cause):

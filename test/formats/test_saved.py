@@ -3,7 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from made import assert_same, detections, record
+from rosbags.rosbag2 import Reader
 
 from uq_tta_ros import InputError
 from uq_tta_ros.detections import Detections
@@ -35,7 +38,7 @@ def test_format_1_lines_open(tmp_path):
     [
         ('"format": 1', '"format": 2', "format 2"),
         ("4.0", "-4.0", "positive definite"),
-        ("0.9,", "NaN,", "not finite"),
+        ("0.9,", "NaN,", "expected a JSON value"),
         ("}]}\n", "", "cut off"),
     ],
 )
@@ -75,3 +78,40 @@ def test_each_stored_form_reads_back_what_was_written(detector, street, tmp_path
             np.testing.assert_allclose(
                 read.detections.class_probabilities, ours.detections.class_probabilities, atol=1e-3
             )
+
+
+def test_a_name_that_was_not_utf8_opens_as_it_was_stored(tmp_path):
+    (tmp_path / "a.jsonl").write_text(
+        '{"format": 1, "name": "caf\\udce9.jpg", "width": 1, "height": 1, "detections": []}'
+    )
+    assert [result.name for result in read_jsonl(tmp_path / "a.jsonl")] == ["caf\udce9.jpg"]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "bag"])
+@settings(max_examples=20)
+@given(share=st.floats(0, 1), lost=st.integers(1, 3000), cut=st.booleans())
+def test_damaged_results_fail_clearly_or_are_right(tmp_path_factory, name, share, lost, cut):
+    path = tmp_path_factory.mktemp("saved") / name
+    results = [Result(f"{n}.jpg", n + 1, 9, 9, detections(record([n, 0, 50, 50]))) for n in range(5)]
+    save_results(path, results, {"calibration": "none", "model_classes": [], "min_score": 0.25})
+    file = path if path.is_file() else next(path.glob("*.mcap"))
+    data = file.read_bytes()
+    at = int(share * len(data))
+    file.write_bytes(data[:at] if cut else data[:at] + bytes(min(lost, len(data) - at)) + data[at + lost :])
+    try:
+        with open_results(path) as saved:
+            read = [result for result in saved if not result.dropped]
+    except InputError:
+        return
+    assert all(result.detections.boxes.tolist() == [[result.stamp_ns - 1, 0, 50, 50]] for result in read)
+
+
+def test_what_a_run_announces_is_latched_in_its_bag(tmp_path):
+    save_results(
+        tmp_path / "bag",
+        [Result("a", 1, 9, 9, detections())],
+        {"calibration": "none", "model_classes": [], "min_score": 0},
+    )
+    with Reader(tmp_path / "bag") as bag:
+        offers = {one.topic.rpartition("/")[2]: one.ext.offered_qos_profiles for one in bag.connections}
+    assert [offers[name][0].durability.name for name in ("label_info", "settings")] == ["TRANSIENT_LOCAL"] * 2

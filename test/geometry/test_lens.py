@@ -6,7 +6,7 @@ import pytest
 from made import detections, record
 
 from uq_tta_ros import InputError
-from uq_tta_ros.geometry.lens import Lens, named_rectified
+from uq_tta_ros.geometry.lens import Lens, lens_for, named_rectified
 
 K = np.array([[800, 0, 639.5], [0, 820, 359.5], [0, 0, 1.0]])
 LENSES = [
@@ -18,11 +18,11 @@ LENSES = [
 ]
 
 
-def info(model="", d=(), k=K, binning=0, roi=(0, 0, 0, 0)):
+def info(model="", d=(), k=K, binning=0, roi=(0, 0, 0, 0), r=(0,) * 9):
     region = SimpleNamespace(**dict(zip(("x_offset", "y_offset", "width", "height"), roi)))
     projection = np.hstack([K * [0.5, 0.5, 1], np.zeros((3, 1))])
     size = {"width": 1280, "height": 720, "binning_x": binning, "binning_y": binning}
-    return SimpleNamespace(k=k.ravel(), p=projection.ravel(), d=d, distortion_model=model, roi=region, **size)
+    return SimpleNamespace(k=k.ravel(), p=projection.ravel(), r=r, d=d, distortion_model=model, roi=region, **size)
 
 
 @pytest.mark.parametrize(("model", "d"), LENSES)
@@ -60,7 +60,15 @@ def test_no_bearing_where_the_lens_model_has_no_answer():
     assert lens.with_bearings(detections()).bearing_covariances.shape == (0, 2, 2)
 
 
-@pytest.mark.parametrize(("bad", "cause"), [(info(k=0 * K), "not calibrated"), (info("omni", [1, 2]), "'omni'")])
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        (info(k=0 * K), "not calibrated"),
+        (info(k=np.eye(3)), "not calibrated"),
+        (info("omni", [1, 2]), "'omni'"),
+        (info("equidistant", [0, 0, 0, 0, 1]), "5 values"),
+    ],
+)
 def test_unusable_camera_info_is_refused(bad, cause):
     with pytest.raises(InputError, match=cause):
         Lens(bad, rectified=False)
@@ -69,3 +77,20 @@ def test_unusable_camera_info_is_refused(bad, cause):
 def test_which_topic_names_mean_a_rectified_image():
     assert all(map(named_rectified, ["/cam/image_rect", "/cam/image_rect_color/compressed", "/left_rectified"]))
     assert not any(map(named_rectified, ["/cam/image_unrectified", "/colour_corrected", "/rectory/image_raw"]))
+
+
+def test_a_stereo_cameras_rectifying_rotation_is_undone():
+    rotation, point = cv2.Rodrigues(np.array([0.02, -0.1, 0.05]))[0], np.array([0.3, -0.2, 1])
+    stereo = info(*LENSES[0], r=rotation.ravel())
+    pixel = cv2.projectPoints(point, np.zeros(3), np.zeros(3), K, np.array(stereo.d))[0]
+    rectified = cv2.undistortPoints(pixel, K, np.array(stereo.d), R=rotation, P=stereo.p.reshape(3, 4))[0] + 0.5
+    assert Lens(stereo, rectified=True).rays(rectified)[0] == pytest.approx(point[:2], abs=1e-4)
+    assert Lens(stereo, rectified=False).rays(pixel[0] + 0.5)[0] == pytest.approx(point[:2], abs=1e-4)
+
+
+def test_camera_info_of_another_frame_gives_no_lens():
+    other, image = info(), np.zeros((720, 1280))
+    other.header = SimpleNamespace(frame_id="/left")
+    assert lens_for(other, "image", "left", image, "auto").size == lens_for(other, "image", "", image, "auto").size
+    with pytest.raises(InputError, match="for the frame 'left', and the image is from 'right'"):
+        lens_for(other, "image", "right", image, "auto")

@@ -2,45 +2,67 @@ import copy
 import http.server
 import os
 import threading
+import zipfile
 from functools import partial
 
+import cv2
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from made import assert_same
 
 from uq_tta_ros import Detector, InputError
+from uq_tta_ros.classes import choose_classes, confusable_classes
 from uq_tta_ros.models import load_model, weights
 from uq_tta_ros.models.library import ultralytics
-from uq_tta_ros.settings import METHODS
+from uq_tta_ros.settings import METHODS, Method, Settings
 
 IMAGES = torch.rand(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))
+GREY = torch.from_numpy(np.stack([cv2.cvtColor(one.permute(1, 2, 0).numpy(), cv2.COLOR_RGB2GRAY) for one in IMAGES]))[
+    :, None
+]
 
 
-def untrained(architecture, path):
+def untrained(architecture, path, fused=False, channels=3):
     """Saved as Ultralytics' trainer saves, with weights lively enough for the outputs to depend on the image."""
     torch.manual_seed(0)
-    model = ultralytics().nn.tasks.DetectionModel(architecture, nc=3, verbose=False)
+    kind = "Segmentation" if "seg" in architecture else "Pose" if "pose" in architecture else "Detection"
+    model = getattr(ultralytics().nn.tasks, f"{kind}Model")(architecture, ch=channels, nc=3, verbose=False)
     model.names = {0: "cone", 1: "car", 2: "truck"}
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
             torch.nn.init.constant_(layer.weight, 0.3)
     with torch.no_grad():
-        model.train()(torch.rand(4, 3, 128, 128))
-    torch.save({"model": None, "ema": copy.deepcopy(model).eval().half(), "train_args": {"imgsz": 160}}, path)
+        model.train()(torch.rand(4, channels, 128, 128))
+    saved = copy.deepcopy(model).eval().half()
+    torch.save(
+        {"model": None, "ema": saved.float().fuse(verbose=False) if fused else saved, "train_args": {"imgsz": 160}},
+        path,
+    )
     return model.eval().half().float()
 
 
-@pytest.mark.parametrize("architecture", ["yolov5n.yaml", "yolov8n.yaml", "yolo11n.yaml", "yolo26n.yaml"])
-def test_boxes_and_scores_before_nms_equal_ultralytics_own(tmp_path, architecture):
-    theirs = untrained(architecture, tmp_path / "best.pt")
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [
+        *((name, {}) for name in ("yolov5n", "yolov8n", "yolo11n", "yolo26n")),
+        *((name, {}) for name in ("yolov8n-seg", "yolo11n-pose", "yolo26n-seg", "yolo26n-pose")),
+        *((name, {"fused": True}) for name in ("yolov8n", "yolov9t", "yolo11n")),
+        ("yolo11n", {"channels": 1}),
+    ],
+)
+def test_boxes_and_scores_before_nms_equal_ultralytics_own(tmp_path, architecture, options):
+    theirs = untrained(f"{architecture}.yaml", tmp_path / "best.pt", **options)
     ours, head = load_model(str(tmp_path / "best.pt")), theirs.model[-1]
     with torch.no_grad():
         if not ours.redundant:
             head.end2end = True
-        raw = theirs(IMAGES)[1]
+        raw = theirs(GREY if "channels" in options else IMAGES)[1]
         head.xyxy = True
-        expected = head._inference(raw.get("one2one", raw)).mT.flatten(0, 1)
+        expected = head._inference(raw.get("one2one", raw)).mT.flatten(0, 1)[:, :7]
     boxes, scores, _ = ours.decode(ours.network(IMAGES), (96, 64), 0.0, lambda features: features)
     assert (ours.names, ours.size, ours.redundant) == (("cone", "car", "truck"), 160, "26" not in architecture)
     assert (expected[:126, 4:] / expected[126:, 4:] - 1).abs().max() > 0.05
@@ -63,7 +85,7 @@ def test_each_method_and_the_fast_path_run_an_ultralytics_model(tmp_path, monkey
             with pytest.raises(InputError, match=f"method {method} needs many boxes"):
                 fast.changed(method=method)
         else:
-            assert not fast.changed(method=method, min_score=0)(image).calibrated.any()
+            assert not fast.changed(method=method, min_score=0, blind_check=False)(image).calibrated.any()
 
 
 class RunsCode:
@@ -125,6 +147,36 @@ def test_the_default_weights_are_downloaded_once(data, server, tmp_path):
     assert [weights.find_weights("yolov5s.pt")] == list((tmp_path / "models").iterdir())
 
 
+def test_damaged_default_weights_are_downloaded_again(data, server, tmp_path):
+    server.symlink_to(data / "weights/yolov5s.pt")
+    stored = weights.find_weights("yolov5s.pt")
+    stored.write_bytes(stored.read_bytes()[:9_000_000] + bytes(99) + stored.read_bytes()[9_000_099:])
+    assert weights.sha256(weights.find_weights("yolov5s.pt")) == weights.SHA256
+
+
+def test_a_damaged_converted_network_is_made_again(data, street, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    make = partial(Detector, device="cpu", model="yolov5n.pt", runtime="openvino")
+    expected, (cached,) = make()(street), tmp_path.glob("*/openvino*")
+    whole = cached.read_bytes()
+    cached.write_bytes(whole[:3_000_000] + bytes(999) + whole[3_000_999:])
+    assert_same(make()(street), expected)
+    assert zipfile.ZipFile(cached).testzip() is None
+
+
+@settings(max_examples=15)
+@given(share=st.floats(0, 1), cut=st.booleans())
+def test_damaged_weights_fail_clearly_or_are_right(data, tmp_path, share, cut):
+    whole = (data / "weights/yolov5n.pt").read_bytes()
+    at = int(share * len(whole))
+    (tmp_path / "a.pt").write_bytes(whole[:at] + (b"" if cut else bytes(20) + whole[at + 20 :]))
+    try:
+        damaged = load_model(str(tmp_path / "a.pt"))
+    except InputError:
+        return
+    torch.testing.assert_close(damaged.state_dict(), load_model("yolov5n.pt").state_dict())
+
+
 @pytest.mark.parametrize(("content", "cause"), [(None, "404"), (b"something else", "wrong SHA-256")])
 def test_a_failed_download_leaves_nothing_and_says_what_to_do(server, tmp_path, content, cause):
     if content:
@@ -163,14 +215,33 @@ def test_a_hugging_face_detector_gives_its_librarys_boxes(tiny_detr):
     assert detector.model.names == ("cone", "car")
     torch.testing.assert_close(found.boxes.float(), expected["boxes"], atol=0.01, rtol=0)
     torch.testing.assert_close(found.scores, output.logits[0].softmax(1)[:, 1:3], atol=1e-4, rtol=0)
-    voted = detector.changed(method="balanced", min_score=0)(image)
+    voted = detector.changed(method="balanced", min_score=0, blind_check=False)(image)
     assert len(voted) and not voted.calibrated.any()
 
 
-@pytest.mark.parametrize("given", [{"method": "mc-dropout"}, {"method": "output-redundancy"}, {"runtime": "openvino"}])
-def test_what_a_hugging_face_detector_cannot_do_is_refused_by_name(tiny_detr, given):
-    with pytest.raises(InputError, match=given.get("method", "only with runtime eager")):
-        Detector(model=tiny_detr[0], device="cpu", **given)
+@pytest.mark.parametrize(
+    ("family", "stride", "options"), [("LwDetr", 64, {"projector_scale_factors": [1.0]}), ("RfDetr", 56, {})]
+)
+def test_detectors_with_windows_get_sides_that_fit_them(tmp_path, family, stride, options):
+    transformers = pytest.importorskip("transformers")
+    config = getattr(transformers, f"{family}Config")(num_queries=6, group_detr=1, decoder_layers=1, **options)
+    getattr(transformers, f"{family}ForObjectDetection")(config).save_pretrained(tmp_path)
+    transformers.DetrImageProcessor(size={"height": 224, "width": 224}).save_pretrained(tmp_path)
+    detector = Detector(model=tmp_path, device="cpu", method="single")
+    assert detector.model.stride == stride
+    assert detector.candidates(np.zeros((90, 160, 3), np.uint8), Method(selection=0)).boxes.shape[1:] == (4,)
+
+
+def test_cocos_classes_are_known_by_their_other_spelling(detector):
+    names = tuple(name.replace("motorcycle", "motorbike") for name in detector().model.names)
+    assert choose_classes(("auto",), names) == ("person", "bicycle", "car", "motorbike", "bus", "truck")
+    assert ["bicycle", "motorbike"] in confusable_classes(Settings(), names)
+
+
+@pytest.mark.parametrize("chosen", [{"method": "mc-dropout"}, {"method": "output-redundancy"}, {"runtime": "openvino"}])
+def test_what_a_hugging_face_detector_cannot_do_is_refused_by_name(tiny_detr, chosen):
+    with pytest.raises(InputError, match=chosen.get("method", "only with runtime eager")):
+        Detector(model=tiny_detr[0], device="cpu", **chosen)
 
 
 def test_only_the_demo_swaps_the_model_when_the_download_fails_and_it_says_so(

@@ -7,22 +7,29 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import BDD100K, GENERAL, SHIPPED_METHODS
 
 SHIPPED = Path(__file__).parent
+NAMES = ("auto", "none", GENERAL, BDD100K)  # any other setting is a file
 
 
 def choose_calibration(setting: str, method: str, binding: Binding, worth_borrowing: bool) -> CalibrationFile | None:
     """A file must fit. A shipped calibration is borrowed where it does not, but by `auto` only if that is worth it."""
     if setting == "none" or (setting == "auto" and method not in SHIPPED_METHODS):
         return None
-    if setting in ("auto", GENERAL, BDD100K):
+    if setting in NAMES:
         file = shipped(GENERAL if setting == "auto" else setting, method, binding)
         return None if setting == "auto" and file.borrowed and not worth_borrowing else file
+    file = users_file(setting)
+    if differences := file.bound_to.differences(binding):
+        raise InputError(
+            f"calibration: {setting} does not fit these settings; it differs in {' and '.join(differences)}"
+        )
+    return file
+
+
+def users_file(setting: str) -> CalibrationFile:
     path = Path(setting).expanduser()
     if not path.exists():
         raise InputError(f"calibration: there is no file {path}; give a file, or auto, {GENERAL}, {BDD100K} or none")
-    file = read_calibration(path)
-    if differences := file.bound_to.differences(binding):
-        raise InputError(f"calibration: {path} does not fit these settings; it differs in {' and '.join(differences)}")
-    return file
+    return read_calibration(path)
 
 
 def shipped(name: str, method: str, binding: Binding) -> CalibrationFile:

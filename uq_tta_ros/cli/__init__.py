@@ -1,5 +1,6 @@
 """The `uq-tta` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import errno
 import logging
 import signal
 import sys
@@ -35,7 +36,11 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("uq_tta_ros").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # close files as on Ctrl-C
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for paths that are not UTF-8
     try:
         app(prog_name="uq-tta")
     except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        sys.exit("error: the disk is full, so the output is not complete" if full else f"error: {error}")
+    except MemoryError:
+        sys.exit("error: there is not enough memory for this job")

@@ -36,7 +36,7 @@ def _node_timer() -> "NodeTimer | None":
     from uq_tta_ros.ros import require_ros
 
     try:
-        require_ros()
+        require_ros(private=True)
     except InputError as error:
         print(f"The node is not timed: {error}")
         return None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Input, Labels, Map, Names, Overwrite, Topic, label_map, with_settings
+from uq_tta_ros.cli.options import ClassNames, Input, Labels, Map, Names, Overwrite, Topic, label_map, with_settings
 from uq_tta_ros.cli.printing import run_and_show
 from uq_tta_ros.settings import GivenSettings
 
@@ -22,6 +22,7 @@ def calibrate(
     labels: Labels,
     out: Annotated[Path, typer.Option(help="The calibration file to write, FILE.json.")],
     pairs: Map = None,
+    class_names: ClassNames = "",
     complete: Annotated[
         bool, typer.Option("--complete", help="Every object is labelled, even if it does not look so.")
     ] = False,
@@ -41,6 +42,7 @@ def calibrate(
             out,
             settings,
             mapping=label_map(pairs),
+            class_names=class_names,
             complete=complete,
             fitted_on=fitted_on,
             licence=licence,

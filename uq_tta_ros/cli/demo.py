@@ -24,7 +24,7 @@ def demo(
     """Play pictures to the real node over DDS, print what comes back, and save the annotated images."""
     from uq_tta_ros.ros import require_ros
 
-    require_ros()
+    require_ros(private=True)
     from uq_tta_ros.ros.harness.demo import play_demo, with_a_model
 
     settings, notice = with_a_model(settings)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Labels, Map, Names, Overwrite, Topic, label_map
+from uq_tta_ros.cli.options import ClassNames, Labels, Map, Names, Overwrite, Topic, label_map
 from uq_tta_ros.cli.printing import print_verdict, run_and_show
 
 
@@ -16,6 +16,7 @@ def evaluate(
     images: Annotated[Path | None, typer.Option(help="The frames, for the gallery of mistakes.")] = None,
     classes: Annotated[str, typer.Option(help="The classes to score. auto takes the run's own.")] = "auto",
     pairs: Map = None,
+    class_names: ClassNames = "",
     topic: Topic = None,
     names: Names = None,
     overwrite: Overwrite = False,
@@ -31,6 +32,7 @@ def evaluate(
             images=images,
             classes=classes,
             mapping=label_map(pairs),
+            class_names=class_names,
             topic=topic,
             names=names,
             overwrite=overwrite,

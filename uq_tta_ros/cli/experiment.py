@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Input, Labels, Names, Topic, with_settings
+from uq_tta_ros.cli.options import ClassNames, Input, Labels, Names, Topic, with_settings
 from uq_tta_ros.cli.printing import run_and_show
 from uq_tta_ros.settings import GivenSettings
 
@@ -26,6 +26,7 @@ def experiment(
     path: Input,
     labels: Labels,
     out: Annotated[Path, typer.Option(help="A folder for the results. The same command resumes in it.")],
+    class_names: ClassNames = "",
     topic: Topic = None,
     names: Names = None,
 ) -> None:
@@ -35,6 +36,8 @@ def experiment(
     numbers = [1, 2, 3, 4] if which is Which.all else [int(which.value)]
     counts = "{frames} frames. Frames without labels: {unlabelled}. Labels without frames: {unused}."
     run_and_show(
-        lambda: run_experiments(numbers, path, labels, out, settings, topic=topic, names=names),
+        lambda: run_experiments(
+            numbers, path, labels, out, settings, class_names=class_names, topic=topic, names=names
+        ),
         lambda about: print(counts.format(**about), f"See {out / 'experiments.html'}", sep="\n"),
     )

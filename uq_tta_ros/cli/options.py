@@ -12,12 +12,18 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import LensSetting, NodeSettings, Settings
 
 Input = Annotated[Path, typer.Argument(metavar="INPUT", help="An image, folder, video or bag.")]
-Labels = Annotated[Path, typer.Option(help="BDD100K or COCO labels, or a folder of BDD100K or YOLO label files.")]
+Labels = Annotated[Path, typer.Option(help="A file or folder of labels, or the root of an export.")]
 Topic = Annotated[str | None, typer.Option(help="The topic to read, where a bag has several.")]
 Names = Annotated[Path | None, typer.Option(help="A CSV of stamp and name, for a bag that has no frame names.")]
 Map = Annotated[
     list[str] | None,
     typer.Option("--map", metavar="NAME=CLASS", help="Count labels of this name as this class. Repeat it for more."),
+]
+ClassNames = Annotated[
+    str,
+    typer.Option(
+        help="The names of YOLO labels' class numbers: a file, or in order with commas between.", show_default=False
+    ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that exist.")]
 Lens = Annotated[LensSetting, typer.Option(help=NodeSettings.model_fields["lens"].description)]

@@ -5,7 +5,18 @@ from typing import Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Labels, Lens, Map, Names, Overwrite, Rate, Topic, label_map, with_settings
+from uq_tta_ros.cli.options import (
+    ClassNames,
+    Labels,
+    Lens,
+    Map,
+    Names,
+    Overwrite,
+    Rate,
+    Topic,
+    label_map,
+    with_settings,
+)
 from uq_tta_ros.cli.printing import print_verdict, run_and_show
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import GivenSettings
@@ -20,6 +31,10 @@ def replay(
     live: Annotated[bool, typer.Option("--live", help="Play to the real node, and report drops and latency.")] = False,
     rate: Rate = None,
     pairs: Map = None,
+    class_names: ClassNames = "",
+    labelled_only: Annotated[
+        bool, typer.Option("--labelled-only", help="Run only the frames that have labels.")
+    ] = False,
     lens: Lens = "auto",
     topic: Topic = None,
     names: Names = None,
@@ -31,7 +46,7 @@ def replay(
 
     run = None
     if live:
-        require_ros()
+        require_ros(private=True)
         from uq_tta_ros.ros.harness.live import LiveRun
 
         run = LiveRun(rate)
@@ -45,6 +60,8 @@ def replay(
             settings,
             live=run,
             mapping=label_map(pairs),
+            class_names=class_names,
+            labelled_only=labelled_only,
             lens=lens,
             topic=topic,
             names=names,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from uq_tta_ros.evaluation.matching import Matches
 from uq_tta_ros.evaluation.metrics import Measures
 
 LEAST_GROUPS = 5
-_CELLS = 2**22  # weights that a thread holds at once
+_CELLS = 2**20  # weights that a thread holds at once
+_ENOUGH_DETECTIONS, _ENOUGH_GROUPS = 50_000, 200  # to tell how much a figure varies
 
 
 class Figure(NamedTuple):
@@ -45,11 +45,31 @@ class Bootstrap:
         # Large sets have narrow intervals, for which fewer resamples do.
         resamples = 0 if count < LEAST_GROUPS else int(np.clip(10**6 // len(groups), 100, 1000))
         picks = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples)
-        self.weights = np.vstack([np.ones(len(groups)), picks[:, groups]])
+        self.groups, self.weights = groups, np.vstack([np.ones(count), picks])  # of each group
 
     def draws(self, measure: Callable[[Matches, np.ndarray], Measures], matches: Matches) -> Measures:
-        rows = max(1, _CELLS // max(1, len(matches.found)))
+        """The value on the data, followed by those on its resamples."""
+        count = self.weights.shape[1]
+        share = max(_ENOUGH_DETECTIONS / max(len(matches.found), 1), _ENOUGH_GROUPS / count)
+        if share > 0.5:
+            return self._measured(measure, matches, self.weights)
+        # The spread among a random share of the groups is that among all, over the square root of the share.
+        chosen = np.random.default_rng(0).random(count) < share
+        sample = matches.where("frame", np.flatnonzero(chosen[self.groups]))
+        whole, some = self._measured(measure, matches, self.weights[:1]), self._measured(measure, sample, self.weights)
+        return {
+            name: np.append(value, value + (some[name][1:] - some[name][0]) * share**0.5)
+            for name, value in whole.items()
+        }
+
+    def _measured(
+        self, measure: Callable[[Matches, np.ndarray], Measures], matches: Matches, weights: np.ndarray
+    ) -> Measures:
+        rows = max(1, _CELLS // max(len(self.groups), len(matches.found)))
+
+        def chunk(start: int) -> Measures:
+            return measure(matches, weights[start : start + rows, self.groups])
+
         with ThreadPoolExecutor(4) as pool:
-            chunks = (self.weights[at : at + rows] for at in range(0, len(self.weights), rows))
-            parts = list(pool.map(partial(measure, matches), chunks))
+            parts = list(pool.map(chunk, range(0, len(weights), rows)))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

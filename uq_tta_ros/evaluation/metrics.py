@@ -57,8 +57,8 @@ def measure_as_paper(matches: Matches, weights: np.ndarray) -> Measures:
 
 def scored(matches: Matches) -> np.ndarray:
     """The published detections that count as right or wrong, best first."""
-    found = matches.found[matches.found["published"] & ~matches.found["ignored"]]
-    return found[np.argsort(-found["score"], kind="stable")]
+    rows = np.flatnonzero(matches.found["published"] & ~matches.found["ignored"])
+    return matches.found.take(rows[np.argsort(-matches.found["score"][rows], kind="stable")])
 
 
 def measure_ap(matches: Matches, weights: np.ndarray, size: str = "all") -> Measures:
@@ -112,8 +112,8 @@ def score_bins(scores: np.ndarray) -> np.ndarray:
 
 
 def _calibration_error(scores: np.ndarray, hit: np.ndarray, each: np.ndarray) -> np.ndarray:
-    gaps = np.eye(ECE_BINS)[score_bins(scores)] * (scores - hit)[:, None]
-    return _ratio(np.abs(each @ gaps).sum(1), each.sum(1))
+    bins, gaps = score_bins(scores), scores - hit
+    return _ratio(np.array([np.abs(np.bincount(bins, row * gaps)).sum() for row in each]), each.sum(1))
 
 
 def _mean(values: np.ndarray, each: np.ndarray) -> np.ndarray:

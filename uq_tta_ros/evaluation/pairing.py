@@ -1,14 +1,15 @@
 """Finds each frame's labels by name, and groups frames that are not independent."""
 
+import posixpath
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
 
 import numpy as np
 
 from uq_tta_ros.errors import InputError
+from uq_tta_ros.formats.frames import Frame, Source
 from uq_tta_ros.formats.images.folders import IMAGE_SUFFIXES
 from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 
@@ -22,14 +23,19 @@ class Pairing:
         self._taken: dict[FrameLabels, str] = {}
         self._by_path: dict[tuple[str, ...], list[FrameLabels]] = defaultdict(list)
         self._by_ending: dict[tuple[str, ...], list[FrameLabels]] = defaultdict(list)
+        self._by_alias: dict[int | str, list[FrameLabels]] = defaultdict(list)
         for frame in labels:
+            # Label Studio puts eight hexadecimal digits before the name of an upload.
+            upload = re.fullmatch(r"[0-9a-f]{8}(?:-|__)(.+)", "".join(_parts(frame.name)[-1:]))
+            if alias := frame.number or (upload and upload[1]):
+                self._by_alias[alias].append(frame)
             self._by_path[_parts(frame.name)].append(frame)
             for ending in _endings(_parts(f"{frame.video}/{frame.name}")):
                 self._by_ending[ending].append(frame)
 
     def find(self, name: str) -> FrameLabels | None:
         """The labels of the frame with this name. Call it once for each frame."""
-        found = self._candidates(name)
+        found = self.candidates(name)
         if not found:
             self.unlabelled.append(name)
             return None
@@ -48,23 +54,47 @@ class Pairing:
     def unused(self) -> list[str]:
         return [frame.name for frame in self.labels if frame not in self._taken]
 
-    def require_any(self, names: Sequence[str]) -> None:
-        if not any(map(self._candidates, names)):
-            frames = f"a frame is named {names[0]!r}" if names else "there are no frames"
-            raise InputError(f"no frame has labels: {frames}, and a labelled frame is named {self.labels[0].name!r}")
+    def require_any(self, names: Iterable[str]) -> None:
+        """It takes names only as far as the first that has labels."""
+        frames = ""
+        for name in names:
+            if self.candidates(name):
+                return
+            frames = frames or f"a frame is named {name!r}"
+        frames = frames or "there are no frames"
+        raise InputError(f"no frame has labels: {frames}, and a labelled frame is named {self.labels[0].name!r}")
 
-    def _candidates(self, name: str) -> list[FrameLabels]:
+    def candidates(self, name: str) -> list[FrameLabels]:
         parts = _parts(name)
         longer = self._by_ending.get(parts, [])
         if len(longer) > 1:
             longer = self._by_path.get(parts, longer)
         shorter = (self._by_path[ending] for ending in _endings(parts) if ending in self._by_path)
-        return longer or next(shorter, [])
+        filmed = re.fullmatch(r"[^/]*-(\d{7})", name)  # a video's frame, which is also known by its number
+        return longer or next(shorter, self._by_alias.get(int(filmed[1]) if filmed else "".join(parts[-1:]), []))
+
+
+def pair_with(source: Source, labels: list[FrameLabels]) -> Pairing:
+    """Checks the labels against the first frame that has any, so that most faults show before the long part."""
+    pairing, first = Pairing(labels), list[str]()
+
+    def wanted(frame: Frame) -> bool:
+        first[:] = first or [frame.name]
+        return bool(pairing.candidates(frame.name))
+
+    for frame, image in source.images(wanted):
+        pairing.candidates(frame.name)[0].in_pixels(image.shape[1], image.shape[0])
+        return pairing
+    source.raise_problems()
+    pairing.require_any(first)
+    return pairing
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    path = PurePosixPath(unicodedata.normalize("NFKC", name).casefold().replace("\\", "/").strip().lstrip("/"))
-    return (path.with_suffix("") if path.suffix in IMAGE_SUFFIXES else path).parts
+    stem, suffix = posixpath.splitext(unicodedata.normalize("NFKC", name).casefold().replace("\\", "/").strip())
+    return tuple(
+        part for part in (stem if suffix in IMAGE_SUFFIXES else stem + suffix).split("/") if part not in ("", ".")
+    )
 
 
 def _endings(parts: tuple[str, ...]) -> Iterable[tuple[str, ...]]:

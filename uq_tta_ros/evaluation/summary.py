@@ -6,6 +6,7 @@ import numpy as np
 
 from uq_tta_ros.checks import Json
 from uq_tta_ros.evaluation.bootstrap import Bootstrap, Figure
+from uq_tta_ros.evaluation.diagnosis import diagnose
 from uq_tta_ros.evaluation.matching import SIZES, Matches
 from uq_tta_ros.evaluation.metrics import Measures, measure_ap, measure_as_paper, measure_published, scored
 from uq_tta_ros.evaluation.pairing import group_frames
@@ -15,9 +16,15 @@ from uq_tta_ros.formats.labels.frame_labels import CONDITIONS
 FORMAT = 1
 
 
-def summarise(run: Run, matches: Matches) -> Json:
+def map_with_faint(run: Run, matches: Matches) -> np.ndarray:
+    if not run.kept_faint:
+        return np.array([np.nan])
+    return Bootstrap(group_frames(run.labels)).draws(measure_ap, matches)["map"]
+
+
+def summarise(run: Run, published: Matches, map_all: np.ndarray) -> Json:
     groups, names = group_frames(run.labels), run.classes.names
-    bootstrap, published = Bootstrap(groups), matches.published
+    bootstrap = Bootstrap(groups)
 
     def part(subset: Matches, size: str = "all", **more: np.ndarray) -> Json:
         # AP has its own rule for which boxes belong to a size.
@@ -27,7 +34,6 @@ def summarise(run: Run, matches: Matches) -> Json:
         figures = _figures(ap | bootstrap.draws(measure_published, subset) | more)
         return figures | {"detections": len(found)} | {name: int(mask.sum()) for name, mask in counts.items()}
 
-    map_all = bootstrap.draws(measure_ap, matches)["map"] if run.kept_faint else np.array([np.nan])
     summary = {
         "format": FORMAT,
         "overall": part(published, map_all=map_all),
@@ -52,6 +58,7 @@ def summarise(run: Run, matches: Matches) -> Json:
     }
     return summary | {
         "frames": frames,
+        "label_fault": diagnose(published, names) or None,
         "categories_not_scored": run.classes.unused_categories,
         "settings": run.settings,
     }

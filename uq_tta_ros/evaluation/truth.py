@@ -43,13 +43,12 @@ class ClassMap:
             for category, name in own.items()
         }
 
-    def indices(self, labels: Iterable[str]) -> np.ndarray:
+    def indices(self, labels: np.ndarray) -> np.ndarray:
         """Of detections' labels; -1 for a class that is not scored."""
-        return np.array([self.names.index(label) if label in self.names else -1 for label in labels], dtype=int)
+        numbers = {name: index for index, name in enumerate(self.names)}
+        return np.array([numbers.get(label, -1) for label in labels.tolist()], dtype=int)
 
     def truth(self, frame: FrameLabels, width: int, height: int) -> Truth:
-        if frame.size and width and frame.size != (width, height):
-            raise InputError(f"{frame.name} is {width}×{height}, but was labelled at {frame.size[0]}×{frame.size[1]}")
         rows = [(row, *target) for row, category in enumerate(frame.categories) for target in self._targets[category]]
         row, classes, region = np.array(rows, dtype=int).reshape(-1, 3).T
         return Truth(frame.in_pixels(width, height)[row], classes, frame.crowd[row] | (region > 0))

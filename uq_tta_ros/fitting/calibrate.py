@@ -1,6 +1,5 @@
 """From labelled frames to a calibration file."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,26 +10,37 @@ import torch
 
 from uq_tta_ros.calibrations import shipped
 from uq_tta_ros.calibrations.file import CalibrationFile, StoredStage
+from uq_tta_ros.checks import readable
 from uq_tta_ros.detector import start_detector
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.evaluation.bootstrap import Bootstrap, Figure
+from uq_tta_ros.evaluation.diagnosis import diagnose
 from uq_tta_ros.evaluation.matching import Matches
 from uq_tta_ros.evaluation.metrics import measure
-from uq_tta_ros.evaluation.pairing import Pairing
+from uq_tta_ros.evaluation.pairing import pair_with
 from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.fitting.adapting import Adapted, adapt
 from uq_tta_ros.fitting.label_faults import CONFIDENT, lookalikes, unlabelled_share
 from uq_tta_ros.fitting.survey import Survey
 from uq_tta_ros.fitting.training import FOLDS
+from uq_tta_ros.formats.files import some_of
 from uq_tta_ros.formats.inputs import open_source
-from uq_tta_ros.formats.labels import LabelMap, read_labels
-from uq_tta_ros.formats.labels.frame_labels import FrameLabels
-from uq_tta_ros.formats.protection import protect
+from uq_tta_ros.formats.labels import LabelMap, check_mapping, read_labels
+from uq_tta_ros.formats.labels.frame_labels import ClassNames, FrameLabels
+from uq_tta_ros.formats.protection import files_of, protect, write_whole
 from uq_tta_ros.plan import Plan
 from uq_tta_ros.settings import GENERAL, SHIPPED_METHODS, GivenSettings
 
 LEAST_LABELS = 10  # a class with fewer keeps general's numbers
 _LEAST_COVERAGE = 0.9  # for a file to replace the wide error bars of no calibration
+_ONE_SCENE = (
+    "Neighbouring frames are one group, and these make only {count}; {needed} are needed to test a fit. So the term "
+    "for conventions stays, and no figure after fitting would be honest. Label frames of other drives."
+)
+_SPARSE = (
+    "The labels look sparse: {share:.0%} of the detections above {score} have none. So it fits the boxes alone, and "
+    "precision and ECE mean little here. If every object is labelled, give --complete."
+)
 Figures = dict[str, Figure]  # by the keys of metrics.json
 
 
@@ -50,6 +60,7 @@ def calibrate(
     settings: GivenSettings | None = None,
     *,
     mapping: LabelMap | None = None,
+    class_names: ClassNames = (),
     complete: bool = False,
     fitted_on: str | None = None,
     licence: str = "not stated",
@@ -58,14 +69,13 @@ def calibrate(
     overwrite: bool = False,
 ) -> Calibrated:
     """`complete` vouches that every object is labelled, so scores are fitted even if the labels look sparse."""
-    protect(overwrite, out, inputs=(labels,))
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK):
-        raise InputError(f"--out {out} cannot be written as a file")
+    protect(overwrite, out, inputs=(labels, *files_of(settings)))
+    frame_labels = read_labels(labels, mapping, class_names)
     with open_source(path, topic, names) as source:
-        detector = start_detector({**(settings or {}), "calibration": "auto"})
-        pairing = Pairing(read_labels(labels, detector.model.names, mapping))
+        pairing = pair_with(source, frame_labels)
         labelled = pairing.find_all([frame.name for frame in source])
+        detector = start_detector({**(settings or {}), "calibration": "auto"})
+        check_mapping(mapping, detector.model.names)
         classes = ClassMap(detector.plan.classes, list(labelled.values()))
         _fitted_classes(classes, list(labelled.values()))
         survey = Survey.of(detector, source, labelled, classes)
@@ -73,7 +83,7 @@ def calibrate(
     start = _general_for(detector.plan)
     done, stage = _fit(survey, detector.plan, start, complete)
     frames = fitted_on or f"{done.frames} frames of {path.resolve().name}"
-    out.write_text(start.extended(stage, out.stem, frames, licence).text(), encoding="utf-8")
+    write_whole(out, start.extended(stage, readable(out.stem), readable(frames), licence).text())
     counts = f"Frames without labels: {len(pairing.unlabelled)}. Labels without frames: {len(pairing.unused)}."
     done.notes.insert(0, f"{counts} Blind frames, left out: {survey.blind}." if survey.blind else counts)
     source.raise_problems(done)
@@ -102,50 +112,46 @@ def _fitted_classes(classes: ClassMap, labels: list[FrameLabels]) -> list[str]:
 def _fit(survey: Survey, plan: Plan, start: CalibrationFile, complete: bool) -> tuple[Calibrated, StoredStage | None]:
     labels = [one.labels for one in survey.frames]
     classes = ClassMap(plan.classes, labels)
-    fitted, strays = _fitted_classes(classes, labels), classes.unused_categories
-    regions = lookalikes(strays, survey.frames)
-    notes = [_strays(strays)] if strays else []
-    notes += [
-        f"Boxes labelled {name!r} are often detected as {taken[0]}. Such detections count as neither right nor wrong; "
-        f"--map '{name}={taken[0]}' counts them as right."
-        for name, taken in regions.items()
-    ]
-
+    fitted, regions = _fitted_classes(classes, labels), lookalikes(classes.unused_categories, survey.frames)
     groups = survey.groups()
-    count, independent = int(groups.max()) + 1, bool(groups.max() + 1 >= FOLDS)
+    count = int(groups.max()) + 1
+    independent = count >= FOLDS
     folds = groups if independent else np.arange(len(groups)) * FOLDS // len(groups)
     examples, base = survey.examples(ClassMap(plan.classes, labels, regions), folds), start.load(survey.names)
+    default = examples.match([one.found for one in survey.frames])
+    if fault := diagnose(default, examples.classes.names):
+        raise InputError(f"the labels do not seem to fit the frames: {fault}")
+
     share, sparse = unlabelled_share(survey.frames, examples.detect([base] * FOLDS))
-    mask = torch.tensor([name in fitted for name in survey.names])
-    adapted = adapt(examples, base, mask, scores=complete or not sparse, independent=independent)
-
-    if not independent:
-        notes.append(
-            f"Neighbouring frames are one group, and these make only {count}; {FOLDS} are needed to test a fit. So the "
-            "term for conventions stays, and no figure after fitting would be honest. Label frames of other drives."
-        )
-    if sparse and not complete:
-        notes.append(
-            f"The labels look sparse: {share:.0%} of the detections above {CONFIDENT} have none. So it fits the boxes "
-            "alone, and precision and ECE mean little here. If every object is labelled, give --complete."
-        )
-    notes += _outcome(adapted, fitted, [name for name in classes.names if name not in fitted])
-
-    def figures(matches: Matches) -> Figures:
-        return {name: Figure.of(draws) for name, draws in Bootstrap(groups).draws(measure, matches).items()}
-
-    before = figures(examples.match([one.found for one in survey.frames]))
-    after = figures(adapted.held_out)
+    scores, mask = complete or not sparse, torch.tensor([name in fitted for name in survey.names])
+    adapted = adapt(examples, base, mask, scores=scores, independent=independent)
+    before, after = (_figures(matches, groups) for matches in (default, adapted.held_out))
     if not plan.calibration and (after["coverage"].value or 0) < min(_LEAST_COVERAGE, before["coverage"].value or 1):
         raise InputError(f"{GENERAL} suits this model badly, and these frames are too few to correct it; label more")
+
+    notes = _on_names(classes.unused_categories, regions)
+    notes += [] if independent else [_ONE_SCENE.format(count=count, needed=FOLDS)]
+    notes += [] if scores else [_SPARSE.format(share=share, score=CONFIDENT)]
+    notes += _outcome(adapted, fitted, [name for name in classes.names if name not in fitted])
     done = Calibrated(
         fitted if adapted.stage else [], len(labels), count, before, after if independent else None, notes
     )
     if not adapted.stage:
         return done, None
-    # Borrowed scores that these labels could not test still promise nothing.
-    borrowed = start.borrowed and not (independent and (complete or not sparse))
+    borrowed = start.borrowed and not (independent and scores)  # scores that could not be tested still promise nothing
     return done, StoredStage.store(adapted.stage, survey.names).model_copy(update={"borrowed": borrowed})
+
+
+def _figures(matches: Matches, groups: np.ndarray) -> Figures:
+    return {name: Figure.of(draws) for name, draws in Bootstrap(groups).draws(measure, matches).items()}
+
+
+def _on_names(strays: list[str], regions: dict[str, list[str]]) -> list[str]:
+    return ([_strays(strays)] if strays else []) + [
+        f"Boxes labelled {name!r} are often detected as {taken[0]}. Such detections count as neither right nor wrong; "
+        f"--map '{name}={taken[0]}' counts them as right."
+        for name, taken in regions.items()
+    ]
 
 
 def _strays(names: Iterable[str]) -> str:
@@ -157,6 +163,6 @@ def _outcome(adapted: Adapted, fitted: list[str], others: list[str]) -> list[str
         return [f"These frames cannot show a gain over {GENERAL}, so the file keeps its numbers."]
     boxes, scores = (rung or f"as in {GENERAL}" for rung in (adapted.boxes, adapted.scores))
     notes = [f"Fitted for {', '.join(fitted)}. Boxes: {boxes}. Scores: {scores}."]
-    return notes + [f"With under {LEAST_LABELS} labels, these stay as in {GENERAL}: {', '.join(others)}."] * bool(
-        others
-    )
+    if others:
+        notes.append(f"With under {LEAST_LABELS} labels, these stay as in {GENERAL}: {some_of(others, 10)}.")
+    return notes

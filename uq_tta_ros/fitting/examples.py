@@ -15,7 +15,8 @@ from uq_tta_ros.core.candidates import Candidates
 from uq_tta_ros.core.distributions import to_detections
 from uq_tta_ros.core.features import Evidence, Hypotheses
 from uq_tta_ros.detections import Detections
-from uq_tta_ros.evaluation.matching import Matches, Overlaps, match
+from uq_tta_ros.evaluation.matching import Judgeable, Matches, match_frames
+from uq_tta_ros.evaluation.overlaps import Overlaps
 from uq_tta_ros.evaluation.truth import ClassMap, Truth
 from uq_tta_ros.fitting.training import FOLDS
 from uq_tta_ros.settings import Settings
@@ -95,7 +96,7 @@ class Examples:
 
     def judge(self, boxes: Tensor) -> Judged:
         """Every hypothesis, given its box."""
-        indices, parts = self.classes.indices(self.names), []
+        indices, parts = self.classes.indices(np.array(self.names)), []
         for (evidence, truth, _), its_boxes in zip(self.everything, boxes.split(self._lengths)):
             _, estimates, (cluster, label, _) = evidence
             order = (-estimates.raw_scores[cluster] * estimates.class_probabilities[cluster, label]).argsort().numpy()
@@ -115,7 +116,7 @@ class Examples:
         return found
 
     def match(self, found: list[Detections]) -> Matches:
-        return Matches.join([match(one, True, frame.truth, self.classes) for one, frame in zip(found, self.frames)])
+        return match_frames([Judgeable(one, True, frame.truth) for one, frame in zip(found, self.frames)], self.classes)
 
     @cached_property
     def _lengths(self) -> list[int]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from uq_tta_ros.detections import Detections
-from uq_tta_ros.evaluation.matching import Overlaps
+from uq_tta_ros.evaluation.overlaps import Overlaps
 from uq_tta_ros.evaluation.truth import REGIONS, Truth
 from uq_tta_ros.fitting.survey import Seen
 

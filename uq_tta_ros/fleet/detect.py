@@ -14,7 +14,8 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.images.folders import PictureFolder
 from uq_tta_ros.formats.inputs import open_source
-from uq_tta_ros.formats.protection import protect
+from uq_tta_ros.formats.jsonl import SUFFIXES
+from uq_tta_ros.formats.protection import files_of, protect, protect_pictures
 from uq_tta_ros.formats.result import Result
 from uq_tta_ros.formats.saved import check_destination, save_results
 from uq_tta_ros.geometry.lens import lens_for
@@ -37,10 +38,10 @@ def detect(
 ) -> int:
     """Saves the detections as JSON Lines or a bag, and returns the number of frames."""
     check_destination(out)
-    if draw and path.resolve().is_relative_to(draw.resolve()) and (path.is_dir() or path.parent.samefile(draw)):
-        raise InputError(f"--draw {draw} holds the input; choose another folder")
-    protect(overwrite, out, draw, inputs=(path, names))
+    as_file = out if out.suffix.lower() in SUFFIXES else None
     with open_source(path, topic, names) as source:
+        protect_pictures(draw, path, source)
+        protect(overwrite, as_file, inputs=(path, names, *files_of(settings)), folder=draw)
         detector, pictures = start_detector(settings), PictureFolder(draw) if draw else None
 
         def results() -> Iterator[Result]:
@@ -67,7 +68,7 @@ def detect_frames(
             continue
         try:
             if frame.camera_info:
-                found = lens_for(frame.camera_info, source.topic, image, lens).with_bearings(found)
+                found = lens_for(frame.camera_info, source.topic, frame.frame_id, image, lens).with_bearings(found)
         except InputError as error:
             log.log(logging.DEBUG if warned else logging.WARNING, "No bearings: %s", error)
             warned = True

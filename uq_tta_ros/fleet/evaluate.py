@@ -9,15 +9,16 @@ from pathlib import Path
 from uq_tta_ros.checks import Json
 from uq_tta_ros.classes import choose_classes
 from uq_tta_ros.errors import PartialInputError
-from uq_tta_ros.evaluation.matching import Matches
+from uq_tta_ros.evaluation.pairing import Pairing
 from uq_tta_ros.evaluation.run import Run
-from uq_tta_ros.evaluation.summary import summarise
+from uq_tta_ros.evaluation.summary import map_with_faint, summarise
+from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.formats.bags.reader import is_bag
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.inputs import open_source
-from uq_tta_ros.formats.labels import LabelMap, read_labels
-from uq_tta_ros.formats.labels.frame_labels import FrameLabels
-from uq_tta_ros.formats.protection import protect
+from uq_tta_ros.formats.labels import LabelMap, check_mapping, read_labels
+from uq_tta_ros.formats.labels.frame_labels import ClassNames, FrameLabels
+from uq_tta_ros.formats.protection import protect, write_whole
 from uq_tta_ros.formats.result import SavedResults
 from uq_tta_ros.formats.saved import open_results
 from uq_tta_ros.report.run_page import report_page
@@ -34,6 +35,7 @@ def evaluate(
     images: Path | None = None,
     classes: str | Sequence[str] = "auto",
     mapping: LabelMap | None = None,
+    class_names: ClassNames = (),
     topic: str | None = None,
     names: Path | None = None,
     overwrite: bool = False,
@@ -44,7 +46,8 @@ def evaluate(
         saved = stack.enter_context(open_results(path, topic, names))
         frames = stack.enter_context(open_source(images, None, names if is_bag(images) else None)) if images else None
         chosen = Settings.of({"classes": classes}).classes
-        return write_report(saved, read_labels(labels, saved.model_classes, mapping), chosen, out, frames, {})
+        check_mapping(mapping, saved.model_classes)
+        return write_report(saved, read_labels(labels, mapping, class_names), chosen, out, frames, {})
 
 
 def write_report(
@@ -56,12 +59,15 @@ def write_report(
     more: Json,
 ) -> Json:
     gc.set_threshold(100_000)  # millions of small records are made, and none is in a cycle
-    run = Run.of(saved, labels, _scored_classes(saved, classes), saved.settings)
-    matches, problems = Matches.join(run.frames), saved.problems + (images.problems if images else [])
-    summary = summarise(run, matches) | {"problems": problems} | more
-    out.mkdir(parents=True, exist_ok=True)
-    (out / METRICS).write_text(json.dumps(summary, indent=1, allow_nan=False) + "\n", encoding="utf-8")
-    (out / PAGE).write_text(report_page(run, matches, summary, images), encoding="utf-8", errors="replace")
+    run = Run(ClassMap(_scored_classes(saved, classes), labels), Pairing(labels), saved.settings)
+    matches = run.match(saved)
+    map_all, matches = map_with_faint(run, matches), matches.published  # the faint ones are most of the memory
+    problems = saved.problems + (images.problems if images else [])
+    summary = summarise(run, matches, map_all) | {"problems": problems} | more
+    page = report_page(run, matches, summary, images)
+    (out / PAGE).unlink(missing_ok=True)  # the two must never be of different runs
+    write_whole(out / METRICS, json.dumps(summary, indent=1, allow_nan=False) + "\n")
+    write_whole(out / PAGE, page)
     if problems:
         raise PartialInputError(f"the report covers only what could be read: {problems[0]}", summary)
     return summary

@@ -15,14 +15,14 @@ def keyed_columns(found: Detections) -> dict[str, np.ndarray]:
 def from_rows(rows: Sequence[Json], names: tuple[str, ...] = (), **whole: np.ndarray) -> Detections:
     """From one mapping for each detection, and any whole columns by name. What a row lacks takes the default."""
     partly: dict[str, list[int]] = {}
+    kinds = set(map(frozenset, rows))  # nearly always one
     for name, column in COLUMNS.items():
-        having = [index for index, row in enumerate(rows) if column.key in row or column.default is None]
-        if name in whole or (not having and column.default is not None):
+        if name in whole:
             continue
-        if len(having) == len(rows):
+        if column.default is None or (kinds and all(column.key in kind for kind in kinds)):
             whole[name] = _gather(rows, name, names)
-        else:
-            partly[name] = having
+        elif any(column.key in kind for kind in kinds):
+            partly[name] = [index for index, row in enumerate(rows) if column.key in row]
     found = Detections(**whole, names=names, blind_cause="")
     for name, having in partly.items():
         values = getattr(found, name).copy()

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -32,9 +33,10 @@ class Source:
 
     read: Callable[[], Iterator[Frame]]
     count: int | None = None
-    names: list[str] | None = None  # where they are known without reading the frames
     topic: str = ""  # in a bag
+    files: list[Path] = field(default_factory=list)  # of pictures
     problems: list[str] = field(default_factory=list)
+    _noted: set[str] = field(default_factory=set)  # a second pass meets the same problems
 
     def __iter__(self) -> Iterator[Frame]:
         try:
@@ -57,8 +59,13 @@ class Source:
             else:
                 yield frame, made
 
+    def only(self, wanted: Callable[[Frame], bool], count: int) -> "Source":
+        """Some of these frames, with the same list of problems."""
+        return replace(self, read=lambda: filter(wanted, self.read()), count=count)
+
     def note(self, problem: str) -> None:
-        if problem not in self.problems[-1:]:
+        if problem not in self._noted:
+            self._noted.add(problem)
             log.log(logging.WARNING if len(self.problems) < 10 else logging.DEBUG, "%s", problem)
             self.problems.append(problem)
 

@@ -1,5 +1,6 @@
 """Detections as JSON Lines, written and read."""
 
+import codecs
 import json
 import logging
 from collections.abc import Iterable, Iterator
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import orjson
 
 from uq_tta_ros.checks import Json
 from uq_tta_ros.detections import COLUMNS, Detections
@@ -81,8 +83,9 @@ def _read(path: Path) -> Iterator[tuple[Result, Json]]:
         for number, text in enumerate(file, 1):
             try:
                 if text.strip():
-                    line = json.loads(text)
-                    settings = dict(line.get("settings", settings))
+                    # orjson is three times quicker, but refuses how a file name that is not UTF-8 was stored.
+                    line = json.loads(text) if b"\\udc" in text else orjson.loads(text.removeprefix(codecs.BOM_UTF8))
+                    settings = dict(line["settings"]) if "settings" in line else settings
                     yield _result(line, settings.get("model_classes", ())), settings
             except KeyError as error:
                 raise InputError(f"{path}, line {number}: {error} is missing") from None

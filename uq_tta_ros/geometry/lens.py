@@ -17,7 +17,9 @@ _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-5)
 _undistort: Callable[..., np.ndarray] = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
 _undistort_fisheye: Callable[..., np.ndarray] = cv2.fisheye.undistortPoints  # its stub lacks `criteria`
 _STEP = 2  # pixels over which the slope of an angle is taken
-_COEFFICIENTS = {"plumb_bob": (4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+_FISHEYES = "equidistant", "fisheye"
+_COEFFICIENTS = {"plumb_bob": 14, "rational_polynomial": 14} | dict.fromkeys(_FISHEYES, 4)  # the most that OpenCV takes
+_LEAST_FOCUS = 5, 5, 0  # of the matrix's diagonal, in pixels
 
 
 def named_rectified(topic: str) -> bool:
@@ -30,16 +32,14 @@ class Lens:
 
     def __init__(self, info: CameraInfo, rectified: bool) -> None:
         self.matrix = np.array(info.p).reshape(3, 4)[:, :3].copy() if rectified else np.array(info.k).reshape(3, 3)
-        self.distortion = np.zeros(0) if rectified else np.array(info.d, float)
-        self.fisheye = not rectified and info.distortion_model == "equidistant"
-        if not (np.isfinite([*self.matrix.flat, *self.distortion]).all() and (self.matrix.diagonal() > 0).all()):
+        self.distortion = np.zeros(4) if rectified else _distortion(info)
+        self.fisheye = not rectified and info.distortion_model in _FISHEYES
+        # Drivers fill an unknown matrix with zeros or with the identity.
+        if not (
+            np.isfinite([*self.matrix.flat, *self.distortion]).all() and (self.matrix.diagonal() > _LEAST_FOCUS).all()
+        ):
             raise InputError("camera_info has no focal length, so the camera is not calibrated")
-        if not self.distortion.any():
-            self.distortion = np.zeros(4)
-        elif len(self.distortion) not in _COEFFICIENTS.get(info.distortion_model, ()):
-            raise InputError(
-                f"camera_info's lens model {info.distortion_model!r} with {len(info.d)} values is not known"
-            )
+        self.rotation = _rectifying_rotation(info) if rectified else np.eye(3)
         if rectified and info.roi.width not in (0, info.width) and any(info.d):
             raise InputError("camera_info has a region of interest, whose place in a rectified image is not known")
         self.binning = np.array([max(info.binning_x, 1), max(info.binning_y, 1)])
@@ -60,7 +60,10 @@ class Lens:
             ahead = np.dstack([rays, np.ones((len(rays), 1, 1))])
             back = cv2.projectPoints(ahead, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
         converged = np.abs(back - points).max(-1, keepdims=True) < 0.05
-        return np.where(converged, rays, np.nan).reshape(pixels.shape)
+        turned = np.dstack([rays, np.ones((len(rays), 1, 1))]) @ self.rotation  # back from the ideal stereo plane
+        return np.where(converged & (turned[..., 2:] > 0), turned[..., :2] / turned[..., 2:], np.nan).reshape(
+            pixels.shape
+        )
 
     def angles(self, pixels: np.ndarray) -> np.ndarray:
         """Azimuth (positive left) and elevation (positive up) of points (..., 2)."""
@@ -80,8 +83,28 @@ class Lens:
         return replace(found, has_bearing=known, azimuths=azimuths, elevations=elevations, bearing_covariances=spread)
 
 
-def lens_for(info: CameraInfo, topic: str, image: np.ndarray, setting: LensSetting) -> Lens:
+def _distortion(info: CameraInfo) -> np.ndarray:
+    """Drivers pad the list with zeros, or leave trailing ones out."""
+    given = np.trim_zeros(np.array(info.d, float), "b")
+    most = _COEFFICIENTS.get(info.distortion_model, 0)
+    if len(given) > most:
+        raise InputError(f"camera_info's lens model {info.distortion_model!r} with {len(given)} values is not known")
+    return np.pad(given, (0, max(most, 4) - len(given)))
+
+
+def _rectifying_rotation(info: CameraInfo) -> np.ndarray:
+    """A single camera's driver may leave it all zeros."""
+    rotation = np.array(info.r, float).reshape(3, 3) if any(info.r) else np.eye(3)
+    if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.01):
+        raise InputError("camera_info's R is not a rotation")
+    return rotation
+
+
+def lens_for(info: CameraInfo, topic: str, frame_id: str, image: np.ndarray, setting: LensSetting) -> Lens:
     """For an image that came on this topic. Raises an `InputError` if the camera_info cannot serve it."""
+    theirs, ours = info.header.frame_id.lstrip("/"), frame_id.lstrip("/")
+    if theirs and ours and theirs != ours:
+        raise InputError(f"camera_info is for the frame {theirs!r}, and the image is from {ours!r}")
     lens = Lens(info, named_rectified(topic) if setting == "auto" else setting == "rectified")
     if lens.size != (image.shape[1], image.shape[0]):
         raise InputError("camera_info is for {}×{}, which is not the image's size".format(*lens.size))

@@ -1,6 +1,7 @@
 """Object detectors from Hugging Face that predict one box for each query, such as DETR."""
 
 import hashlib
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.models.base import Dropout, Model, above
 
 if TYPE_CHECKING:
-    from transformers import BaseImageProcessor, PreTrainedModel
+    from transformers import BaseImageProcessor, PretrainedConfig, PreTrainedModel
 
 
 def is_huggingface(name: str) -> bool:
@@ -42,7 +43,6 @@ class _Network(nn.Module):
 
 class HuggingFace(Model):
     redundant = has_dropout = traceable = False
-    stride = 32
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -52,6 +52,7 @@ class HuggingFace(Model):
         # COCO's numbering has gaps, which these models fill with "N/A".
         self.classes = [index for index in sorted(labels) if labels[index] != "N/A"]
         self.names = tuple(labels[index] for index in self.classes)
+        self.stride = _stride(detector.config)
         self.outputs = detector.config.num_labels
         self.size = max(side for side in dict(processor.size).values() if side)
         digest = hashlib.sha256()
@@ -67,6 +68,13 @@ class HuggingFace(Model):
         scores = logits.softmax(2) if logits.shape[2] > self.outputs else logits.sigmoid()
         corners = box_convert(boxes, "cxcywh", "xyxy") * boxes.new_tensor(canvas * 2)
         return above(corners, scores[..., self.classes], floor)
+
+
+def _stride(config: "PretrainedConfig") -> int:
+    """RF-DETR and LW-DETR cut the patches into windows, which must come out whole."""
+    backbone = getattr(config, "backbone_config", None)
+    windows = getattr(backbone, "num_windows_side", None) or getattr(backbone, "num_windows", None)
+    return math.lcm(2, windows) * getattr(backbone, "patch_size", 16) if windows else 32
 
 
 def _fetch(name: str) -> tuple["PreTrainedModel", "BaseImageProcessor"]:

@@ -2,9 +2,11 @@
 
 import hashlib
 import http.client
+import logging
 import os
 import tempfile
 import urllib.request
+import zipfile
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +16,7 @@ from rich.progress import wrap_file
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import DEFAULT_MODEL
 
+log = logging.getLogger(__name__)
 URL = "https://github.com/ultralytics/yolov5/releases/download/v6.0/yolov5s.pt"
 SIZE = 14_698_491
 SHA256 = "c3b140f32001a9eec4afa07120b3851eb1b6c2c7c7e7a4303af9eadfacbeb598"
@@ -33,12 +36,22 @@ def find_weights(name: str) -> Path:
     given, stored = Path(name).expanduser(), models_folder() / name
     if name != DEFAULT_MODEL and given.is_file():
         return given
-    if stored.is_file():
+    if stored.is_file() and (name != DEFAULT_MODEL or _is_whole(stored)):
         return stored
     if name != DEFAULT_MODEL:
         raise InputError(f"model: there is no file {name}, here or in {models_folder()}")
+    if stored.is_file():
+        log.warning("%s is damaged, so it is downloaded again", stored)
     download(stored)
     return stored
+
+
+def _is_whole(path: Path) -> bool:
+    """By its own checksums, since a user may have put another release's file in its place."""
+    try:
+        return zipfile.ZipFile(path).testzip() is None
+    except (EOFError, NotImplementedError, ValueError, zipfile.BadZipFile):
+        return False
 
 
 def download(target: Path) -> None:

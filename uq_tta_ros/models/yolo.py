@@ -22,12 +22,14 @@ class _Features(Body):
 
 
 class UltralyticsYolo(Model):
-    heads = tuple(f"ultralytics.nn.modules.{name}" for name in ("head.Detect", "head.v10Detect", "Detect"))
+    # Heads for masks and key points have the same branches for boxes, and only those are run.
+    _kinds = "Detect", "v10Detect", "Segment", "Segment26", "Pose", "Pose26"
+    heads = tuple(f"ultralytics.nn.modules.{home}{kind}" for kind in _kinds for home in ("head.", ""))
 
     def __init__(self, checkpoint: Checkpoint, digest: str) -> None:
         super().__init__()
         head = checkpoint.layers[-1]
-        self.redundant = not hasattr(head, "one2one_cv2")
+        self.redundant = getattr(head, "one2one_cv2", None) is None
         branches = [*head.cv2, *head.cv3] if self.redundant else [*head.one2one_cv2, *head.one2one_cv3]
         self.network = _Features(checkpoint, branches)
         self.last = nn.ModuleList(branch[-1] for branch in branches)

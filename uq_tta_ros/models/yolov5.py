@@ -21,10 +21,12 @@ class _Features(Body):
 class _Level(nn.Module):
     """The head's last convolution at one stride, as a matrix that is applied only where there may be an object."""
 
-    def __init__(self, convolution: nn.Conv2d, anchors: Tensor, stride: float) -> None:
+    def __init__(self, convolution: nn.Conv2d, anchors: Tensor, stride: float, classes: int) -> None:
         super().__init__()
         assert convolution.bias is not None
-        self.weight, self.bias = nn.Parameter(convolution.weight.flatten(1)), nn.Parameter(convolution.bias)
+        # A head for masks has more outputs after each anchor's classes.
+        rows = torch.arange(len(convolution.bias)).view(len(anchors), -1)[:, : _OBJECTNESS + 1 + classes].flatten()
+        self.weight, self.bias = nn.Parameter(convolution.weight.flatten(1)[rows]), nn.Parameter(convolution.bias[rows])
         self.anchors, self.stride = nn.Parameter(anchors * stride), stride
 
     def forward(self, features: Tensor, floor: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -43,13 +45,15 @@ class _Level(nn.Module):
 
 
 class ClassicYolov5(Model):
-    heads = ("models.yolo.Detect",)
+    heads = ("models.yolo.Detect", "models.yolo.Segment")
 
     def __init__(self, checkpoint: Checkpoint, digest: str) -> None:
         super().__init__()
         head = checkpoint.layers[-1]
         self.network = _Features(checkpoint)
-        self.levels = nn.ModuleList(map(_Level, head.m, head.anchors, head.stride.tolist()))
+        self.levels = nn.ModuleList(
+            _Level(*level, len(checkpoint.names)) for level in zip(head.m, head.anchors, head.stride.tolist())
+        )
         self.names, self.digest = checkpoint.names, digest
         self.stride = int(head.stride.max())
         self.size = 1280 if self.stride > 32 else 640  # the P6 models are trained at 1280

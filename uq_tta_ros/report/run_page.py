@@ -1,12 +1,15 @@
 """`report.html`: the verdict, the tables, the curves and a gallery of mistakes."""
 
+from itertools import islice
+
 import cv2
 import numpy as np
 
 from uq_tta_ros.checks import Json
 from uq_tta_ros.detections import CHI2_95
-from uq_tta_ros.evaluation.matching import Matches, Overlaps
+from uq_tta_ros.evaluation.matching import Matches
 from uq_tta_ros.evaluation.metrics import score_bins, scored
+from uq_tta_ros.evaluation.overlaps import Overlaps
 from uq_tta_ros.evaluation.run import Run
 from uq_tta_ros.evaluation.truth import Truth
 from uq_tta_ros.formats.frames import Source
@@ -60,7 +63,7 @@ def _gallery(run: Run, matches: Matches, images: Source) -> list[dict[str, str]]
     outside = found[found["hit"] & (found["gate_ratio"] > 1)]
     mistakes = [*found[~found["hit"]][:GALLERY], *outside[np.argsort(-outside["gate_ratio"])][:GALLERY]]
     wanted, entries = {run.names[mistake["frame"]] for mistake in mistakes}, {}
-    for frame, image in images.images(lambda frame: frame.name in wanted):
+    for frame, image in islice(images.images(lambda frame: frame.name in wanted), len(wanted)):
         for place, mistake in enumerate(mistakes):
             if run.names[mistake["frame"]] == frame.name:
                 labels = matches.labelled[matches.labelled["frame"] == mistake["frame"]]

@@ -16,14 +16,12 @@ class Finding(NamedTuple):
 
 
 def verdict(summary: Json) -> list[Finding]:
-    overall, frames = summary["overall"], summary["frames"]
+    frames = summary["frames"]
     findings = [Finding("bad", f"Incomplete: {problem}") for problem in summary.get("problems", [])[:3]]
-    findings += [_error_bars(summary), _scores(overall)]
-    if overall["recall"] is not None:
-        text = f"It found {overall['recall']:.0%} of {overall['objects']:,} labelled objects"
-        if overall["precision"] is not None:
-            text += f", and {overall['precision']:.0%} of its detections were right (mAP {overall['map']:.1f})"
-        findings.append(Finding("plain", f"{text}. The error bars say nothing about the objects that it missed."))
+    if fault := summary.get("label_fault"):
+        findings.append(Finding("unsure", f"No verdict, since the labels do not seem to fit the frames: {fault}"))
+    else:
+        findings += _judged(summary)
     if frames["dropped"]:
         findings.append(Finding("bad", f"{frames['dropped']:,} frames were dropped; their objects count as missed."))
     if frames.get("blind"):
@@ -41,6 +39,33 @@ def verdict(summary: Json) -> list[Finding]:
         *findings,
         Finding("unsure" if unlabelled or unused else "plain", f"{text}Labels without frames: {unused:,}."),
     ]
+
+
+def _judged(summary: Json) -> list[Finding]:
+    overall = summary["overall"]
+    findings = [_error_bars(summary), _unlabelled_classes(summary) or _scores(overall)]
+    if overall["recall"] is not None:
+        text = f"It found {overall['recall']:.0%} of {overall['objects']:,} labelled objects"
+        if overall["precision"] is not None:
+            text += f", and {overall['precision']:.0%} of its detections were right (mAP {overall['map']:.1f})"
+        findings.append(Finding("plain", f"{text}. The error bars say nothing about the objects that it missed."))
+    return findings
+
+
+def _unlabelled_classes(summary: Json) -> Finding | None:
+    """A set that labels only people would otherwise have every car held against the scores."""
+    lacking = {
+        name: part["detections"]
+        for name, part in summary["by_class"].items()
+        if not part["objects"] and part["detections"]
+    }
+    if sum(lacking.values()) <= max(5, 0.05 * summary["overall"]["detections"]):
+        return None
+    return Finding(
+        "unsure",
+        f"No verdict on the scores: the labels hold no {' or '.join(lacking)}, so {sum(lacking.values()):,} detections "
+        "count as wrong. If those were left unlabelled, name the other classes with --classes.",
+    )
 
 
 def _error_bars(summary: Json) -> Finding:

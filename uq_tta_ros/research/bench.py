@@ -18,7 +18,7 @@ from uq_tta_ros.checks import Json
 from uq_tta_ros.detector import Detector, start_detector
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.inputs import open_source
-from uq_tta_ros.formats.protection import protect
+from uq_tta_ros.formats.protection import files_of, protect
 from uq_tta_ros.progress import progress
 from uq_tta_ros.research import peers, timing
 from uq_tta_ros.research.timing import Row
@@ -44,7 +44,7 @@ def bench(
     topic: str | None = None,
     overwrite: bool = False,
 ) -> Benchmark:
-    protect(overwrite, out, inputs=(path,))
+    protect(overwrite, out, inputs=(path, *files_of(settings)))
     with open_source(path, topic) as source:
         images = list(islice(cycle(image for _, image in islice(source.images(), frames)), frames))
     if not images:

@@ -15,11 +15,12 @@ from uq_tta_ros.core.clustering import select
 from uq_tta_ros.detector import Detector, start_detector
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.evaluation.matching import FOUND, Matches, match
-from uq_tta_ros.evaluation.pairing import Pairing, group_frames
+from uq_tta_ros.evaluation.pairing import group_frames, pair_with
 from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.labels import read_labels
-from uq_tta_ros.formats.labels.frame_labels import FrameLabels
+from uq_tta_ros.formats.labels.frame_labels import ClassNames, FrameLabels
+from uq_tta_ros.formats.protection import require_writable
 from uq_tta_ros.progress import progress
 from uq_tta_ros.research.experiment_report import write_experiments
 from uq_tta_ros.research.paper import methods_of
@@ -34,15 +35,18 @@ def run_experiments(
     out: Path,
     settings: GivenSettings | None = None,
     *,
+    class_names: ClassNames = (),
     topic: str | None = None,
     names: Path | None = None,
 ) -> Json:
     """Writes the tables and figures into `out`, where the same call resumes. Returns the counts of frames."""
+    require_writable(out, as_folder=True)
+    frame_labels = read_labels(labels, class_names=class_names)
     with open_source(path, topic, names) as source:
+        pairing = pair_with(source, frame_labels)
         detector = start_detector({**(settings or {}), "method": "paper"})
         for baseline in ("output-redundancy", "mc-dropout") if 4 in numbers else ():
             detector.changed(method=baseline)  # refuses a model that cannot run it
-        pairing = Pairing(read_labels(labels, detector.model.names))
         labelled = pairing.find_all([frame.name for frame in source])
         resolved = detector.plan.resolved_settings()
         about = {

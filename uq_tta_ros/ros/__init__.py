@@ -1,5 +1,7 @@
 """The node and its clients: the only code that imports rclpy."""
 
+import logging
+import os
 from importlib import import_module
 
 from uq_tta_ros.errors import InputError
@@ -11,7 +13,12 @@ _NEEDS = {
 }
 
 
-def require_ros() -> None:
+def require_ros(private: bool = False) -> None:
+    """`private` is for a run that talks only to a node of its own."""
+    if private and os.environ.get("RMW_IMPLEMENTATION") == "rmw_zenoh_cpp":
+        # Zenoh needs a router, and would not keep the run on this host. Every installation has Fast DDS.
+        os.environ["RMW_IMPLEMENTATION"] = "rmw_fastrtps_cpp"
+        logging.getLogger(__name__).info("This run is private, so it uses Fast DDS in place of Zenoh")
     for module, need in _NEEDS.items():
         try:
             import_module(module)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 
 import torch
@@ -48,10 +48,20 @@ def torch_threads_for(runtime: Runtime) -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(runtime.torch_threads or threads)
     try:
-        with torch.inference_mode():
+        with torch.inference_mode(), true_fp32() if runtime.device.type == "cuda" else nullcontext():
             yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def true_fp32() -> Iterator[None]:
+    """From Ampere on, cuDNN rounds fp32 convolutions to TF32, which has the precision of fp16, unless told not to."""
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 def stopwatch_for(runtime: Runtime) -> Stopwatch:
@@ -61,8 +71,22 @@ def stopwatch_for(runtime: Runtime) -> Stopwatch:
 def _device(name: str, runtime: str) -> torch.device:
     if name == "auto":
         name = "cuda" if runtime != "openvino" and torch.cuda.is_available() else "cpu"
+        if name == "cuda" and (fault := _fault(torch.device(name))):
+            log.warning("The GPU is passed over: %s", fault)
+            name = "cpu"
         log.info("Device auto chose %s", name)
     device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise InputError(f"device: {name} was asked for, but PyTorch finds {torch.cuda.device_count()} CUDA GPUs")
+    if device.type == "cuda" and (fault := _fault(device)):
+        raise InputError(f"device: {name} was asked for, but {fault}")
     return device
+
+
+def _fault(gpu: torch.device) -> str:
+    """A GPU is counted even if its driver is older than PyTorch's CUDA, so it is tried."""
+    if (gpu.index or 0) >= torch.cuda.device_count():
+        return f"PyTorch finds {torch.cuda.device_count()} CUDA GPUs"
+    try:
+        torch.ones(1, device=gpu).add(1).item()
+    except (AssertionError, RuntimeError) as error:
+        return f"PyTorch, built for CUDA {torch.version.cuda}, cannot use it: {str(error).splitlines()[0]}"
+    return ""

@@ -4,6 +4,7 @@ import logging
 import sys
 import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -71,23 +72,40 @@ class OpenVino:
     def _convert(self, model: Model) -> openvino.Model:
         """The network for any canvas size. Tracing takes seconds, so the result is kept on disk."""
         version = openvino.__version__.partition("-")[0]
-        cached = platformdirs.user_cache_path("uq_tta_ros") / f"openvino-{version}-{_CACHE_FORMAT}-{model.digest[:24]}"
-        if cached.is_dir():
+        cached = (
+            platformdirs.user_cache_path("uq_tta_ros") / f"openvino-{version}-{_CACHE_FORMAT}-{model.digest[:24]}.zip"
+        )
+        if cached.exists():
             try:
-                return self.core.read_model(cached / "network.xml")
-            except RuntimeError:
-                log.warning("Ignoring the damaged cache %s; delete it to start faster", cached)
+                return self._read(cached)
+            except Exception:  # neither library has a common error type
+                log.warning("The cache %s is damaged, so it is made again", cached)
         example = torch.zeros(1, 2 * model.stride, 3 * model.stride, 3, dtype=torch.uint8)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the tracer's remarks are not the user's concern
             network = openvino.convert_model(FromBytes(model.network).eval(), example_input=example)
         try:
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
-                openvino.save_model(network, Path(folder, "new", "network.xml"), compress_to_fp16=False)
-                Path(folder, "new").rename(cached)
+            _write(network, cached)
             # In bf16 a network that was read gives slightly other numbers, and a first run must equal the next.
-            return self.core.read_model(cached / "network.xml")
+            return self._read(cached)
         except (OSError, RuntimeError) as error:
             log.debug("The converted network is not cached: %s", error)
         return network
+
+    def _read(self, cached: Path) -> openvino.Model:
+        """A zip file has checksums, which OpenVINO's own files lack."""
+        with zipfile.ZipFile(cached) as archive:
+            if archive.comment != cached.name.encode():
+                raise RuntimeError("it is another network's")
+            return self.core.read_model(archive.read("network.xml"), archive.read("network.bin"))
+
+
+def _write(network: openvino.Model, cached: Path) -> None:
+    cached.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
+        openvino.save_model(network, Path(folder, "network.xml"), compress_to_fp16=False)
+        with zipfile.ZipFile(Path(folder, "new.zip"), "w") as archive:
+            archive.comment = cached.name.encode()
+            for name in ("network.xml", "network.bin"):
+                archive.write(Path(folder, name), name)
+        Path(folder, "new.zip").replace(cached)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.formats.bags.frame_names import FrameNames, name_message, read_names
+from uq_tta_ros.formats.bags.frame_names import FrameNames, check_name_map, name_message, named_records
 from uq_tta_ros.formats.bags.reader import Bag
 from uq_tta_ros.formats.bags.writer import write_bag
 from uq_tta_ros.formats.frames import Frame, Source
@@ -28,20 +28,27 @@ from uq_tta_ros.formats.messages.types import (
 
 
 def bag_source(bag: Bag, topic: str | None, names_file: Path | None) -> Source:
-    chosen, entries = bag.choose((IMAGE, COMPRESSED_IMAGE), "image", topic), read_names(bag, names_file)
-    first_info = bag.first(camera_info_topic(chosen), CAMERA_INFO)
+    chosen = bag.choose((IMAGE, COMPRESSED_IMAGE), "image", topic)
+    check_name_map(bag, chosen, names_file)
+    return Source(partial(_frames, bag, chosen, names_file), bag.topics((IMAGE, COMPRESSED_IMAGE))[chosen], chosen)
 
-    def read() -> Iterator[Frame]:
-        """A frame has the latest camera_info, as in the node. Those before any have the first."""
-        names, info = FrameNames(entries), _camera_info(first_info)
-        for record in bag.records(chosen, *([first_info.topic] if first_info else [])):
-            if record.topic == chosen:
-                yield _frame(record, names, info)
-            else:
-                info = _camera_info(record)
 
-    known = [entry.name for entry in entries]
-    return Source(read, bag.topics((IMAGE, COMPRESSED_IMAGE))[chosen], known or None, chosen)
+def _frames(bag: Bag, topic: str, names_file: Path | None) -> Iterator[Frame]:
+    """A frame has the latest camera_info, as in the node. Those shortly before any wait for the first."""
+    names, info_topics = FrameNames(names_file), {camera_info_topic(topic)} & bag.topics((CAMERA_INFO,)).keys()
+    info, awaited = None, bool(info_topics)
+
+    def hold(record: Record) -> bool:
+        nonlocal info, awaited
+        if awaited and record.topic != topic:
+            info, awaited = _camera_info(record), False
+        return awaited
+
+    for record in named_records(bag, (topic, *info_topics), names, hold):
+        if record.topic == topic:
+            yield _frame(record, names.take(record).name, info)
+        else:
+            info = _camera_info(record)
 
 
 def write_bag_frames(path: Path, named: Iterable[tuple[str, ImageMessage]]) -> int:
@@ -55,19 +62,18 @@ def write_bag_frames(path: Path, named: Iterable[tuple[str, ImageMessage]]) -> i
     return count
 
 
-def _frame(record: Record, names: FrameNames, info: CameraInfo | None) -> Frame:
+def _frame(record: Record, name: str, info: CameraInfo | None) -> Frame:
     try:
         message = record.message()
     except InputError as error:
-        return Frame(str(record.time_ns), partial(_fail, error), partial(_fail, error), time_ns=record.time_ns)
+        return Frame(name, partial(_fail, error), partial(_fail, error), time_ns=record.time_ns)
     stamp, decode, restamp = stamp_of(message), partial(decode_message, message), partial(_with_header, message)
-    name = names.take(stamp, record.time_ns).name
     return Frame(name, decode, restamp, stamp, record.time_ns, message.header.frame_id, info)
 
 
-def _camera_info(record: Record | None) -> CameraInfo | None:
+def _camera_info(record: Record) -> CameraInfo | None:
     with suppress(InputError):  # a frame is worth having without its bearings
-        return read_camera_info(record) if record else None
+        return read_camera_info(record)
     return None
 
 

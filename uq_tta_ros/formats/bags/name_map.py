@@ -42,8 +42,11 @@ def _rows(file: Path) -> list[tuple[int, list[str]]]:
     """With their line numbers, and without blank rows or columns."""
     try:
         lines = file.read_text(encoding="utf-8-sig").splitlines()
-        first = next((line for line in lines if line.strip()), "")
-        separator = next((mark for mark in "\t;" if mark in first), ",")
+        if not any(map(str.strip, lines)):
+            return []
+        sniffer = csv.Sniffer()
+        sniffer.preferred = list("\t;,")  # where both fit, the comma is a decimal one
+        separator = sniffer.sniff(next(filter(str.strip, lines)), "\t;,").delimiter
         read = enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1)
         rows = [(line, [*map(str.strip, row)]) for line, row in read if "".join(row).strip() not in ("", "sep=")]
     except UnicodeDecodeError:

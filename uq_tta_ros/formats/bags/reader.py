@@ -1,73 +1,25 @@
 """Reads the messages of a ROS 1 or ROS 2 bag: a folder or a bare file, split, compressed or cut off."""
 
-import tempfile
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import yaml
-import zstandard
-from rosbags import rosbag1, rosbag2
 
 from uq_tta_ros.errors import InputError, PartialInputError
-from uq_tta_ros.formats.bags.salvage import scan
-from uq_tta_ros.formats.images.folders import natural_order
-from uq_tta_ros.formats.messages.records import Record, type_name
+from uq_tta_ros.formats.bags.storage import Part
+from uq_tta_ros.formats.files import natural_order, some_of
+from uq_tta_ros.formats.images.folders import IMAGE_SUFFIXES
+from uq_tta_ros.formats.messages.records import Record
 
+log = logging.getLogger(__name__)
 _SUFFIXES = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd", ".bag.active")
 
 
-class _Part:
-    """One file of a bag. If its index cannot be used, it is read from its start instead."""
-
-    def __init__(self, path: Path, stack: ExitStack) -> None:
-        self.name, self.path = path, path
-        self.counts: Counter[tuple[str, str]] = Counter()  # by topic and type
-        self.reader: rosbag1.Reader | rosbag2.Reader | None = None
-        try:
-            if path.suffix == ".zstd":
-                self.path = Path(stack.enter_context(tempfile.TemporaryDirectory()), path.stem)
-                with path.open("rb") as packed, self.path.open("wb") as unpacked:
-                    zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
-            reader = rosbag1.Reader(self.path) if self._ros1 else rosbag2.Reader(self.path)
-            stack.enter_context(reader)
-        except Exception:  # rosbags passes on whatever its parsers raise
-            with suppress(PartialInputError):
-                self.counts.update((record.topic, record.kind) for record in self.records())
-        else:
-            self.reader = reader
-            for connection in reader.connections:
-                self.counts[connection.topic, type_name(connection.msgtype)] += connection.msgcount
-
-    @property
-    def _ros1(self) -> bool:
-        return self.path.suffix in (".bag", ".active")
-
-    def records(self, *topics: str) -> Iterator[Record]:
-        """On these topics, or on all. An error says how far the first of them got."""
-        count, time = 0, 0
-        try:
-            for record in self._indexed(self.reader, topics) if self.reader else scan(self.path):
-                if record.topic in topics[:1]:
-                    count, time = count + 1, record.time_ns
-                if record.topic in topics or not topics:
-                    yield record
-        except Exception as error:
-            where = (
-                f"after {count} messages on {topics[0]}, at time {time / 1e9:.3f}" if count else "before any message"
-            )
-            cause = str(error) or "it ends early"
-            raise PartialInputError(f"{self.name} is truncated or damaged {where}: {cause}") from None
-
-    def _indexed(self, reader: rosbag1.Reader | rosbag2.Reader, topics: tuple[str, ...]) -> Iterator[Record]:
-        if connections := [one for one in reader.connections if one.topic in topics or not topics]:
-            for connection, time, data in reader.messages(connections):
-                yield Record(connection.topic, type_name(connection.msgtype), time, data, self._ros1)
-
-
 class Bag:
-    def __init__(self, path: Path, parts: list[_Part]) -> None:
+    def __init__(self, path: Path, parts: list[Part]) -> None:
         self.path, self._parts = path, parts
         self.counts = sum((part.counts for part in parts), Counter())
 
@@ -106,8 +58,9 @@ class Bag:
 
 
 def is_bag(path: Path) -> bool:
+    """A folder that has pictures too is taken for those, unless it has a bag's metadata."""
     if path.is_dir():
-        return any(file.name.endswith(_SUFFIXES) and file.is_file() for file in path.iterdir())
+        return bool(_bag_files(path)) and ((path / "metadata.yaml").exists() or not _pictures(path))
     return path.name.endswith(_SUFFIXES) or path.name == "metadata.yaml"
 
 
@@ -119,7 +72,7 @@ def refuse_bag_options(path: Path, topic: str | None, names: Path | None) -> Non
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
     with ExitStack() as stack:
-        yield Bag(path, [_Part(file, stack) for file in _files(path.parent if path.name == "metadata.yaml" else path)])
+        yield Bag(path, [Part(file, stack) for file in _files(path.parent if path.name == "metadata.yaml" else path)])
 
 
 def _files(path: Path) -> list[Path]:
@@ -127,7 +80,7 @@ def _files(path: Path) -> list[Path]:
         return [path]
     metadata = path / "metadata.yaml"
     if not metadata.exists():  # the recorder writes it last, so a crash leaves none
-        files = sorted((file for file in path.iterdir() if file.name.endswith(_SUFFIXES)), key=natural_order)
+        files = _bag_files(path)
         if len({file.name.rpartition("_")[0] or file.name for file in files}) > 1:
             raise InputError(f"{path} holds several bags; name one of: {', '.join(file.name for file in files)}")
         return files
@@ -141,4 +94,15 @@ def _files(path: Path) -> list[Path]:
             f"{path} is missing {len(missing)} of its {len(files)} parts, such as {missing[0]}; "
             "name a part's file to read it alone"
         )
+    if others := [file.name for file in (*_bag_files(path), *_pictures(path)) if file not in files]:
+        log.warning("Left out, since the bag's metadata.yaml does not list them: %s", some_of(others))
     return files
+
+
+def _bag_files(folder: Path) -> list[Path]:
+    files = (file for file in folder.glob("[!.]*") if file.name.endswith(_SUFFIXES) and file.is_file())
+    return sorted(files, key=natural_order)
+
+
+def _pictures(folder: Path) -> list[Path]:
+    return [file for file in folder.rglob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES]

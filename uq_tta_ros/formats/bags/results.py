@@ -8,7 +8,7 @@ from pathlib import Path
 from uq_tta_ros.checks import Json
 from uq_tta_ros.detections import Detections
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.formats.bags.frame_names import Entry, FrameNames, name_message, read_names
+from uq_tta_ros.formats.bags.frame_names import FrameNames, check_name_map, name_message, named_records
 from uq_tta_ros.formats.bags.reader import Bag
 from uq_tta_ros.formats.bags.writer import write_bag
 from uq_tta_ros.formats.frames import PERIOD_NS
@@ -27,7 +27,7 @@ def write_bag_results(path: Path, results: Iterable[Result], settings: Json) -> 
             stamp = result.stamp_ns or (count - 1) * PERIOD_NS  # subscribers need time to pass
             head = header(stamp, result.frame_id)
             for name, message in announcements(settings, head).items() if count == 1 else ():
-                bag.write(sibling(_TOPIC, name), message, stamp)
+                bag.write(sibling(_TOPIC, name), message, stamp, latched=True)
             bag.write(FRAME_NAME_TOPIC, name_message(head, result.name, result.stamp_ns), stamp)
             if result.detections.blind:
                 bag.write(sibling(_TOPIC, "blind"), blind_message(replace(result, stamp_ns=stamp)), stamp)
@@ -47,15 +47,15 @@ def read_bag_results(bag: Bag, topic: str | None, names_file: Path | None) -> Sa
     except (TypeError, ValueError):
         raise InputError(f"{bag.path}: {sibling(topic, 'settings')} does not hold a detector's settings") from None
     classes = tuple(settings.get("model_classes", ()))
-    return SavedResults(partial(_results, bag, topic, read_names(bag, names_file), classes), settings)
+    check_name_map(bag, topic, names_file)
+    return SavedResults(partial(_results, bag, topic, names_file, classes), settings)
 
 
-def _results(bag: Bag, topic: str, entries: list[Entry], classes: tuple[str, ...]) -> Iterator[Result]:
+def _results(bag: Bag, topic: str, names_file: Path | None, classes: tuple[str, ...]) -> Iterator[Result]:
     """A frame that is named but has no answer was dropped."""
-    names, last = FrameNames(entries), Result("", 0, 0, 0, Detections.none(classes))
-    for record in bag.records(topic, sibling(topic, "blind")):
-        message = record.message()
-        entry = names.take(stamp_of(message), record.time_ns)
+    names, last = FrameNames(names_file), Result("", 0, 0, 0, Detections.none(classes))
+    for record in named_records(bag, (topic, sibling(topic, "blind")), names):
+        message, entry = record.message(), names.take(record)
         try:
             last = from_message(message, entry.name, classes)
         except ValueError as error:

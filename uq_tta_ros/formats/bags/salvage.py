@@ -1,4 +1,4 @@
-"""Reads a bag file from its start, without its index. rosbags cannot open a file whose end is missing."""
+"""Reads a bag file from its start, without its index. The libraries cannot open a file whose end is missing."""
 
 import bz2
 import io
@@ -57,8 +57,17 @@ class _Exact:
         return data
 
 
+def open_sqlite(path: Path) -> sqlite3.Connection:
+    """With the messages that a crash left in its write-ahead log, and without touching or adding any file."""
+    path = path.resolve()
+    logged = path.with_name(f"{path.name}-wal").exists()
+    database = sqlite3.connect(f"{path.as_uri()}?mode=ro&{'vfs=unix-none' if logged else 'immutable=1'}", uri=True)
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")  # the log's index then lives in memory, and not in a -shm file
+    return database
+
+
 def _sqlite(path: Path) -> Iterator[Record]:
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+    with closing(open_sqlite(path)) as database:
         database.execute("PRAGMA writable_schema = ON")  # SQLite then accepts a file shorter than its header says
         topics = {
             key: (name, type_name(kind)) for key, name, kind in database.execute("SELECT id, name, type FROM topics")

@@ -2,33 +2,37 @@
 
 import io
 import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
+import pi_heif
 import simplejpeg
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from uq_tta_ros.checks import MAX_PIXELS, check_frame_size
 from uq_tta_ros.errors import InputError
 
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+pi_heif.register_heif_opener()
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF", "HEIF")
+_NOT_BY_OPENCV = ("avif", "heif")
+_DEPTHS = (8, 10, 12, 14, 16)  # the bits that cameras use of a 16-bit value
 
 
 def inspect(data: bytes) -> tuple[str, bool]:
-    """The file's format, and whether it is stored upright. Decodes no pixels."""
+    """The file's format, and whether it is known to be stored upright. Decodes no pixels."""
+    if not data:
+        raise InputError("the image is empty")
     stream = io.BytesIO(data)
-    try:
-        header = Image.open(stream, formats=_FORMATS)
-        pixels_start = stream.tell()
-        exif = Image.Exif()
-        exif.load(header.info.get("exif", b""))
-        upright = exif.get(ExifTags.Base.Orientation, 1) == 1
-    except Image.DecompressionBombError:
-        raise InputError(f"the image is above the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except Exception:  # Pillow's readers have no common error type
-        raise InputError("the data is not a JPEG, PNG or other known image" if data else "the image is empty") from None
-    check_frame_size(*header.size)
-    kind = "jpeg" if header.format == "MPO" else str(header.format).lower()
+    with _opened(stream, "the data is not a JPEG, PNG or other known image") as header:
+        pixels_start, upright = stream.tell(), _is_upright(header)
+        kind = "jpeg" if header.format == "MPO" else str(header.format).lower()
+        if kind in ("png", "webp", "avif") and getattr(header, "is_animated", False):
+            raise InputError(f"the {kind.upper()} is an animation; save its frames, or a video")
     if kind == "jpeg":
         _check_jpeg_markers(data[pixels_start:])
     return kind, upright
@@ -36,17 +40,15 @@ def inspect(data: bytes) -> tuple[str, bool]:
 
 def decode(data: bytes, flags: int) -> np.ndarray:
     kind, _ = inspect(data)
+    if kind in _NOT_BY_OPENCV:
+        with _opened(io.BytesIO(data), f"the {kind.upper()} is corrupt") as image:
+            return cv2.cvtColor(np.asarray(ImageOps.exif_transpose(image).convert("RGB")), cv2.COLOR_RGB2BGR)
     if kind == "jpeg":
         _check_jpeg_blocks(data)
     try:
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_ANYDEPTH)
+        return _checked(cv2.imdecode(np.frombuffer(data, np.uint8), flags | cv2.IMREAD_ANYDEPTH), kind)
     except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise InputError(f"the {kind.upper()} is corrupt")
-    if pixels.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"the {kind.upper()} holds {pixels.dtype} values, not a picture of 8 or 16 bits")
-    return pixels
+        return _checked(None, kind)
 
 
 def decode_file(data: bytes) -> np.ndarray:
@@ -54,8 +56,67 @@ def decode_file(data: bytes) -> np.ndarray:
     return to_8_bits(decode(data, cv2.IMREAD_COLOR))
 
 
+def tiff_pages(file: Path) -> list[int]:
+    """The indices of the pages after the first, less thumbnails."""
+    with file.open("rb") as stream, _opened(stream, "the TIFF is corrupt") as image:
+        warnings.simplefilter("error", UserWarning)  # of a list of pages that breaks off, Pillow only warns
+        pages = []
+        for page in range(1, getattr(image, "n_frames", 1) if image.format == "TIFF" else 1):
+            image.seek(page)
+            check_frame_size(*image.size)
+            pages += [] if image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1 else [page]
+    return pages
+
+
+def decode_page(file: Path, page: int) -> np.ndarray:
+    data = np.memmap(file, np.uint8, "r")  # a stack may be far larger than a page
+    try:
+        _, pages = cv2.imdecodemulti(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH, None, (page, page + 1))
+    except cv2.error:
+        pages = []
+    return to_8_bits(_checked(pages[0] if pages else None, "tiff"))
+
+
 def to_8_bits(pixels: np.ndarray) -> np.ndarray:
-    return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=255 / 65535)
+    """Many cameras fill only the low bits of 16, and no format says so. The brightest value shows how many."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    used = int(pixels.max()).bit_length()
+    depth = next(depth for depth in _DEPTHS if depth >= used)
+    return cv2.convertScaleAbs(pixels, alpha=255 / (2**depth - 1))
+
+
+@contextmanager
+def _opened(stream: BinaryIO, fault: str) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # remarks on metadata
+            image = Image.open(stream, formats=_FORMATS)
+            check_frame_size(*image.size)
+            yield image
+    except Image.DecompressionBombError:
+        raise InputError(f"the image is above the limit of {MAX_PIXELS // 10**6} megapixels") from None
+    except InputError:
+        raise
+    except Exception:  # Pillow's readers have no common error type
+        raise InputError(fault) from None
+
+
+def _is_upright(header: Image.Image) -> bool:
+    exif = Image.Exif()
+    try:
+        exif.load(header.info.get("exif", b""))
+        return bool(exif.get(ExifTags.Base.Orientation, 1) == 1)
+    except Exception:  # broken EXIF leaves the picture good
+        return False
+
+
+def _checked(pixels: np.ndarray | None, kind: str) -> np.ndarray:
+    if pixels is None:
+        raise InputError(f"the {kind.upper()} is corrupt")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"the {kind.upper()} holds {pixels.dtype} values, not a picture of 8 or 16 bits")
+    return pixels
 
 
 def _check_jpeg_markers(scans: bytes) -> None:

@@ -1,6 +1,6 @@
 """Frames from image files and folders, and pictures into a folder."""
 
-import re
+import logging
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -8,37 +8,52 @@ import cv2
 import numpy as np
 
 from uq_tta_ros.errors import InputError
+from uq_tta_ros.formats.files import files_under, name_within, some_of
 from uq_tta_ros.formats.frames import Frame, Source
-from uq_tta_ros.formats.images.compressed import decode_file, inspect
+from uq_tta_ros.formats.images.compressed import decode_file, decode_page, inspect, tiff_pages
 from uq_tta_ros.formats.messages.images import png_message
 from uq_tta_ros.formats.messages.types import CompressedImage, Header
 
-IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
-
-
-def natural_order(path: Path) -> list[str | int]:
-    """A sort key that puts frame 2 before frame 10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path)))]
+log = logging.getLogger(__name__)
+_TIFF = (".tif", ".tiff")
+_JPEG, _NETPBM = (".jpg", ".jpeg", ".jpe", ".jfif"), (".pbm", ".pgm", ".pnm", ".ppm")
+IMAGE_SUFFIXES = (*_JPEG, *_NETPBM, *_TIFF, ".png", ".bmp", ".webp", ".jp2", ".j2k", ".avif", ".heic", ".heif")
+# Labels and notes, which nobody takes for frames.
+_TEXT = (".txt", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".csv", ".ini", ".md", ".html", ".names", ".data")
 
 
 def folder_source(folder: Path) -> Source:
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in IMAGE_SUFFIXES
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise InputError(f"{folder} holds no images and no bag")
-    return image_source(sorted(files, key=natural_order), folder)
+    problems: list[OSError] = []
+    files = [file for file in files_under(folder, problems.append) if file.suffix.lower() not in _TEXT]
+    pictures = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+    others = [name_within(folder, file) for file in files if file.suffix.lower() not in IMAGE_SUFFIXES]
+    if not pictures:
+        advice = f"; name one of the files in it: {some_of(others)}" if others else ""
+        raise problems[0] if problems else InputError(f"{folder} holds no images and is no bag{advice}")
+    if others:
+        log.warning("Left out, since they are not pictures (give a bag or video by its own name): %s", some_of(others))
+    source = image_source(pictures, folder)
+    for problem in problems:
+        source.note(str(problem))
+    return source
 
 
 def image_source(files: list[Path], root: Path) -> Source:
-    frames = [
-        Frame(file.relative_to(root).as_posix(), partial(_decode, file), partial(_file_message, file)) for file in files
-    ]
-    return Source(lambda: iter(frames), len(frames), [frame.name for frame in frames])
+    frames, problems = [], []
+    for file in files:
+        name = name_within(root, file)
+        frames.append(Frame(name, partial(_decode, file), partial(_file_message, file)))
+        try:
+            for page in tiff_pages(file) if file.suffix.lower() in _TIFF else ():
+                frames.append(
+                    Frame(f"{name}#{page + 1}", partial(decode_page, file, page), partial(_page_message, file, page))
+                )
+        except (InputError, OSError) as error:
+            problems.append(f"{name}: {error}")
+    source = Source(lambda: iter(frames), len(frames), files=files)
+    for problem in problems:
+        source.note(problem)
+    return source
 
 
 def _decode(file: Path) -> np.ndarray:
@@ -51,6 +66,10 @@ def _file_message(file: Path, header: Header) -> CompressedImage:
     if kind in ("jpeg", "png") and upright:  # ROS ignores EXIF, so a turned photo is stored as it is shown
         return CompressedImage(header, kind, np.frombuffer(data, np.uint8))
     return png_message(decode_file(data), header)
+
+
+def _page_message(file: Path, page: int, header: Header) -> CompressedImage:
+    return png_message(decode_page(file, page), header)
 
 
 class PictureFolder:
@@ -70,5 +89,6 @@ class PictureFolder:
             path = path.with_name(f"{stem}-{copies}.jpg")
         self._written.add(path)
         path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # it may be a link to a source picture
         path.write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
         return path

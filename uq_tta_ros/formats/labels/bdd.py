@@ -5,43 +5,59 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from uq_tta_ros.checks import Json
-from uq_tta_ros.formats.labels.frame_labels import CONDITIONS, FrameLabels
+from uq_tta_ros.classes import common_name
+from uq_tta_ros.formats.labels.frame_labels import CONDITIONS, FrameLabels, Place, bounding_box, is_set
 from uq_tta_ros.formats.labels.json_stream import JsonStream, stream
+from uq_tta_ros.settings import ROAD_CLASSES
 
-SUFFIX = ".json"
+SUFFIX, _LAYOUT = ".json", "BDD100K's"
 
 
 def recognises(file: Path) -> bool:
-    return True  # it has no mark of its own, so it comes last among the JSON formats
+    """A list has no mark of its own, so this comes last among the JSON formats."""
+    with stream(file, _LAYOUT) as content:
+        return content.is_list() or content.first("frames.item") is not None
 
 
-def read(files: list[Path], folder: Path, model_names: tuple[str, ...]) -> Iterator[FrameLabels]:
+def read(files: list[Path], place: Place) -> Iterator[FrameLabels]:
     for file in files:
-        with stream(file) as content:
+        with stream(file, _LAYOUT) as content:
             yield from _many_frames(content) if content.is_list() else _one_image(content)
 
 
 def _many_frames(content: JsonStream) -> Iterator[FrameLabels]:
     # A few real frames lack the key, but a file without it would pass for empty scenes.
-    if next(content.items("item"), None) and not any("labels" in frame for frame in content.items("item")):
+    if content.first("item") and not any("labels" in frame for frame in content.items("item")):
         raise ValueError("no frame has 'labels'")
     return map(_frame, content.items("item"))
 
 
 def _one_image(content: JsonStream) -> Iterator[FrameLabels]:
-    name = next(content.items("name"), None)
-    attributes = next(content.items("attributes"), None) if name else None
+    name = content.first("name")
+    attributes = content.first("attributes") if name else None
     return (_frame({"name": name, "attributes": attributes} | frame) for frame in content.items("frames.item"))
 
 
 def _frame(frame: Json) -> FrameLabels:
     rows = []
     for label in frame.get("labels") or frame.get("objects") or ():
-        if box := label.get("box2d"):  # lanes and areas have none
-            flags = {key.lower(): value for key, value in (label.get("attributes") or {}).items()}
-            crowd = any(str(flags.get(key)).lower() in ("true", "1") for key in ("crowd", "ignored"))
-            rows.append(([box["x1"], box["y1"], box["x2"], box["y2"]], label["category"], crowd))
+        if box := _box(label):
+            flags = (label.get("attributes") or {}).items()
+            crowd = (
+                any(is_set(value) for key, value in flags if key.lower() in ("crowd", "ignored")) if flags else False
+            )
+            rows.append((box, label["category"], crowd))
     attributes = frame.get("attributes") or {}
     conditions = {key: sys.intern(str(attributes[key]).strip().casefold()) for key in CONDITIONS if attributes.get(key)}
     video = frame.get("videoName") or frame.get("video_name") or ""
     return FrameLabels.of(frame["name"].strip(), rows, video=str(video), conditions=conditions)
+
+
+def _box(label: Json) -> list[float] | None:
+    """An object may be drawn as polygons. Lanes and areas are too, and those have no box."""
+    if box := label.get("box2d"):
+        return [box["x1"], box["y1"], box["x2"], box["y2"]]
+    if label.get("poly2d") and common_name(label["category"]) in ROAD_CLASSES:
+        parts = (part["vertices"] if isinstance(part, dict) else [part[:2]] for part in label["poly2d"])
+        return bounding_box(point for part in parts for point in part)
+    return None

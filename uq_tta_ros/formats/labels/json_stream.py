@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import ijson
 
 from uq_tta_ros.errors import InputError
+from uq_tta_ros.formats.labels.frame_labels import blaming
 
 
 class JsonStream:
@@ -26,16 +27,14 @@ class JsonStream:
         self._file.seek(self._start)
         return iter(ijson.items(self._file, prefix, use_float=True))
 
+    def first(self, prefix: str) -> Any:
+        return next(self.items(prefix), None)
+
 
 @contextmanager
-def stream(path: Path) -> Iterator[JsonStream]:
-    """Whatever goes wrong inside is taken for a fault of the file."""
-    with path.open("rb") as file:
+def stream(path: Path, layout: str) -> Iterator[JsonStream]:
+    with path.open("rb") as file, blaming(path, layout):
         try:
             yield JsonStream(file)
-        except ijson.JSONError as error:
+        except (ijson.JSONError, UnicodeDecodeError) as error:
             raise InputError(f"{path} is not valid JSON in UTF-8: {str(error).splitlines()[0]}") from None
-        except KeyError as error:
-            raise InputError(f"{path} is not in a BDD100K or COCO layout: {error} is missing") from None
-        except (AttributeError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is not in a BDD100K or COCO layout: {error}") from None

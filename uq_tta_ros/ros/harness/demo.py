@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.messages.detections import from_message
 from uq_tta_ros.formats.messages.images import decode_message, image_message
 from uq_tta_ros.formats.messages.types import IMAGE, header
-from uq_tta_ros.formats.protection import protect
+from uq_tta_ros.formats.protection import protect, protect_pictures
 from uq_tta_ros.formats.result import Result
 from uq_tta_ros.models import load_model
 from uq_tta_ros.models.weights import DownloadError, find_weights
@@ -44,8 +45,10 @@ def play_demo(
 ) -> Iterator[tuple[Result, Path]]:
     """Each frame's answer, and where its annotated picture was saved. With no `path`, it plays two samples."""
     path = path or Path(str(distribution("ultralytics").locate_file("ultralytics/assets")))
-    protect(overwrite, out, inputs=(path, path.parent))
-    with open_source(path, topic) as source, running_node(settings) as client:
+    with open_source(path, topic) as source, ExitStack() as stack:
+        protect_pictures(out, path, source)
+        protect(overwrite, folder=out)
+        client = stack.enter_context(running_node(settings))
         drawn = client.listen(Image, "image_annotated", IMAGE)
         client.connect(IMAGE)
         pictures = PictureFolder(out or _new_folder())

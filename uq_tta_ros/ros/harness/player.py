@@ -17,12 +17,17 @@ def paced(source: Source, rate: float | None) -> Iterator[tuple[Frame, ImageMess
     """Each frame with its message, when it is due. The clock starts once the first frame has been dealt with."""
     last: Frame | None = None
     due = 0.0
-    for frame, message in source.each(lambda frame: frame.message(header(frame.stamp_ns, frame.frame_id or "camera"))):
+    for frame, message in source.each(_message):
         if last:
             due += 1 / rate if rate else (frame.time_ns - last.time_ns if frame.time_ns else PERIOD_NS) / 1e9
             time.sleep(max(0.0, due - time.monotonic()))
         yield frame, message
         due, last = due if last else time.monotonic(), frame
+
+
+def _message(frame: Frame) -> ImageMessage:
+    lens_frame = frame.camera_info.header.frame_id if frame.camera_info else ""
+    return frame.message(header(frame.stamp_ns, frame.frame_id or lens_frame or "camera"))
 
 
 def play(source: Source, rate: float | None) -> None:

@@ -108,7 +108,11 @@ class DetectorNode(LifecycleNode):
         if not self.active:
             self.health.count(dropped=1)
             return
-        lens, stamp, (height, width) = self._lens(record.topic, image), stamp_of(message), image.shape[:2]
+        lens, stamp, (height, width) = (
+            self._lens(record.topic, message.header.frame_id, image),
+            stamp_of(message),
+            image.shape[:2],
+        )
         found = lens.with_bearings(found) if lens else found
         result = Result("", stamp, width, height, found, frame_id=message.header.frame_id)
         self.answers.publish(Answer(result, detector.plan.calibration_name, image, lens, self.options.marker_distance))
@@ -127,11 +131,11 @@ class DetectorNode(LifecycleNode):
         except Exception as error:
             self.fatal = f"The detector no longer runs on {detector.runtime.device}: {error!r}"
 
-    def _lens(self, topic: str, image: np.ndarray) -> Lens | None:
+    def _lens(self, topic: str, frame_id: str, image: np.ndarray) -> Lens | None:
         if self.camera_info is None:
             return None
         try:
-            return lens_for(self.camera_info.message(), topic, image, self.options.lens)
+            return lens_for(self.camera_info.message(), topic, frame_id, image, self.options.lens)
         except InputError as error:
             self.get_logger().warning(f"No bearings or markers: {error}", throttle_duration_sec=30)
             return None
