@@ -84,10 +84,11 @@ def test_with_one_scene_it_keeps_the_term_and_gives_no_figure(fit):
 
 
 def test_where_no_gain_shows_it_keeps_the_numbers_of_general(fit, detector, street, tmp_path):
-    def move_away(_, label):
-        label["box2d"] = {"x1": 0, "y1": 0, "x2": 9, "y2": 9}
+    def only_distant_cars(_, label):
+        if label["box2d"]["x2"] - label["box2d"]["x1"] > 35:
+            label["category"] = "other vehicle"
 
-    done, notes, _ = fit("bdd", slice(6), move_away)
+    done, notes, _ = fit("bdd", slice(6), only_distant_cars, {"classes": "car"})
     assert "cannot show a gain" in notes and not done.classes
     assert_same(detector().changed(calibration=tmp_path / "mine.json")(street), detector()(street))
 

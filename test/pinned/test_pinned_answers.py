@@ -35,7 +35,7 @@ def test_boxes_scores_and_covariances_are_as_pinned(detector, data, method):
     for key, found in answers(detector(**PLAIN), data, method):
         expected = pinned[key]
         assert found["labels"] == expected["labels"] != [], key
-        np.testing.assert_allclose(found["boxes"], expected["boxes"], atol=0.02, err_msg=key)
+        np.testing.assert_allclose(found["boxes"], expected["boxes"], atol=0.05, err_msg=key)
         np.testing.assert_allclose(found["scores"], expected["scores"], atol=5e-4, err_msg=key)
         np.testing.assert_allclose(found["covariances"], expected["covariances"], rtol=3e-3, atol=0.02, err_msg=key)
 

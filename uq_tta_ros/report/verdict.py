@@ -110,7 +110,7 @@ def _scores(overall: Json) -> Finding:
     gap = f"on average they are {100 * ece:.1f} points from the share of detections that were right"
     # Chance alone gives an ECE of about 1 / √count.
     if count and ece > max(GOOD_ECE, 2 / count**0.5):
-        return Finding("bad", f"Do not read the scores as probabilities: {gap}.")
+        return Finding("bad", f"Do not read the scores as probabilities: {gap}. Unlabelled objects can cause that too.")
     if ece > GOOD_ECE or count < LEAST_DETECTIONS:
         return Finding("unsure", f"{count} detections are too few to judge the scores.")
     return Finding("good", f"The scores can be read as probabilities: {gap}.")

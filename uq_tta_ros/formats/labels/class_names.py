@@ -49,7 +49,7 @@ def _given(given: ClassNames) -> Classes:
         if not (classes := _read(file)).names:
             raise InputError(f"--class-names: {file} lists none")
         return classes
-    return Classes(dict(enumerate(given.split(","))))
+    return Classes({number: name for number, name in enumerate(given.split(",")) if name.strip()})
 
 
 def _may_list(file: Path) -> bool:
@@ -70,7 +70,7 @@ def _read(file: Path) -> Classes:
         if isinstance(listed, str):
             return Classes({})  # the name of a file, which is found on its own
         numbered = listed.items() if isinstance(listed, dict) else enumerate(listed)
-        return Classes({int(key): str(name) for key, name in numbered}, "kpt_shape" in content)
+        return Classes({int(key): str(name) for key, name in numbered if name is not None}, "kpt_shape" in content)
     except (TypeError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"cannot read class names from {file}: {' '.join(str(error).split())}") from None
 

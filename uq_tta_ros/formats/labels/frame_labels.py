@@ -52,6 +52,8 @@ class FrameLabels:
         if not np.isfinite(boxes).all():
             raise ValueError(f"{name} has a box with a missing side")
         boxes = np.sort(boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)  # a box may have been dragged backward
+        if not all(isinstance(category, str) and category.strip() for _, category, _ in rows):
+            raise ValueError(f"{name} has a box with no class name")
         categories = tuple(sys.intern(category.strip().casefold()) for _, category, _ in rows)
         crowd = np.array([flag for _, _, flag in rows], dtype=bool)
         return cls(name, boxes, categories, crowd, video, conditions or {}, relative, size, number)

@@ -18,7 +18,8 @@ _MOST_FRAMES = 10**7
 
 def recognises(file: Path) -> bool:
     numbers = r"\s*\d+(\.0*)?\s*(,\s*[-+.\de]+\s*){5,9}"
-    return "det" not in (file.stem, file.parent.name) and bool(re.fullmatch(numbers, first_line(file)))
+    detections = "det" in (file.stem, file.parent.name)
+    return file.name == "gt.txt" or (not detections and bool(re.fullmatch(numbers, first_line(file))))
 
 
 def read(files: list[Path], place: Place) -> Iterator[FrameLabels]:
@@ -40,7 +41,8 @@ def read(files: list[Path], place: Place) -> Iterator[FrameLabels]:
 def _rows(file: Path) -> dict[int, list[Row]]:
     own = file.with_name("labels.txt")  # CVAT's export numbers classes of its own
     classes = dict(enumerate(lines_of(own), 1)) if own.exists() else _CLASSES
-    table = [[float(cell) for cell in line.split(",")] for line in lines_of(file) if line.strip()]
+    lines = (re.findall(r'[^\s,;"]+', line) for line in lines_of(file))
+    table = [[float(cell) for cell in cells] for cells in lines if cells]
     rows: dict[int, list[Row]] = defaultdict(list)
     for cells in table:
         if len(cells) != len(table[0]):
