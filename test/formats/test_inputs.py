@@ -239,3 +239,9 @@ def test_a_name_map_that_names_no_frame_is_refused(tmp_path):
     (tmp_path / "names.csv").write_text("5,a.jpg")
     with pytest.raises(InputError, match=f"names no frame: its first stamp is 5, and the bag's is {START}"):
         read(write(tmp_path / "bag", "MCAP", indices=[0]), names=tmp_path / "names.csv")
+
+
+def test_pictures_in_a_bags_folder_are_named_as_left_out(tmp_path, caplog):
+    write(tmp_path / "bag", "MCAP", indices=[0])
+    cv2.imwrite(str(tmp_path / "bag/preview.png"), PICTURES[0])
+    assert len(read(tmp_path / "bag")[0]) == 1 and "preview.png" in caplog.text

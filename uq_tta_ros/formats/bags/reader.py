@@ -10,7 +10,7 @@ import yaml
 
 from uq_tta_ros.errors import InputError, PartialInputError
 from uq_tta_ros.formats.bags.storage import Part
-from uq_tta_ros.formats.files import natural_order, some_of
+from uq_tta_ros.formats.files import name_within, natural_order, some_of
 from uq_tta_ros.formats.images.folders import IMAGE_SUFFIXES
 from uq_tta_ros.formats.messages.records import Record
 
@@ -58,9 +58,9 @@ class Bag:
 
 
 def is_bag(path: Path) -> bool:
-    """A folder that has pictures too is taken for those, unless it has a bag's metadata."""
+    """A folder with pictures beside a bag's files is taken for the pictures, unless it has the bag's metadata."""
     if path.is_dir():
-        return bool(_bag_files(path)) and ((path / "metadata.yaml").exists() or not _pictures(path))
+        return bool(_bag_files(path)) and ((path / "metadata.yaml").exists() or not _pictures(path, "[!.]*"))
     return path.name.endswith(_SUFFIXES) or path.name == "metadata.yaml"
 
 
@@ -71,8 +71,13 @@ def refuse_bag_options(path: Path, topic: str | None, names: Path | None) -> Non
 
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
+    place = path.parent if path.name == "metadata.yaml" else path
+    files = _files(place)
+    beside = (*_bag_files(place), *_pictures(place, "**/[!.]*")) if path.is_dir() else ()
+    if others := [name_within(place, file) for file in beside if file not in files]:
+        log.warning("Left out, since they are no part of the bag %s: %s", path, some_of(others))
     with ExitStack() as stack:
-        yield Bag(path, [Part(file, stack) for file in _files(path.parent if path.name == "metadata.yaml" else path)])
+        yield Bag(path, [Part(file, stack) for file in files])
 
 
 def _files(path: Path) -> list[Path]:
@@ -94,8 +99,6 @@ def _files(path: Path) -> list[Path]:
             f"{path} is missing {len(missing)} of its {len(files)} parts, such as {missing[0]}; "
             "name a part's file to read it alone"
         )
-    if others := [file.name for file in (*_bag_files(path), *_pictures(path)) if file not in files]:
-        log.warning("Left out, since the bag's metadata.yaml does not list them: %s", some_of(others))
     return files
 
 
@@ -104,5 +107,5 @@ def _bag_files(folder: Path) -> list[Path]:
     return sorted(files, key=natural_order)
 
 
-def _pictures(folder: Path) -> list[Path]:
-    return [file for file in folder.rglob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES]
+def _pictures(folder: Path, pattern: str) -> list[Path]:
+    return [file for file in folder.glob(pattern) if file.suffix.lower() in IMAGE_SUFFIXES]
