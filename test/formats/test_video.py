@@ -14,6 +14,7 @@ KINDS = [
     ("ts", "libx264"),
     ("avi", "mjpeg"),
     ("avi", "mpeg4"),
+    ("avi", "libx264"),
     ("webm", "libvpx"),
 ]
 
@@ -25,9 +26,9 @@ def picture(number):
     return image
 
 
-def write(path, codec, times=range(COUNT), sound_seconds=0):
+def write(path, codec, times=range(COUNT), sound_seconds=0, options=()):
     with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=10, options={"g": "5"})
+        stream = container.add_stream(codec, rate=10, options={"g": "5", **dict(options)})
         coder = stream.codec_context
         coder.width, coder.height, coder.bit_rate = 128, 96, 10**6
         coder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
@@ -97,6 +98,19 @@ def test_a_varying_rate_numbers_frames_by_their_order(tmp_path, suffix):
         [*range(1, 7)],
         [],
     )
+
+
+def test_a_trimmed_video_whose_first_frames_lean_on_what_was_cut_is_sound(tmp_path):
+    options = {"g": "12", "x264-params": "open-gop=1:b-adapt=0:scenecut=0"}
+    whole = write(tmp_path / "whole.mkv", "libx264", options=options)
+    with av.open(str(whole)) as source, av.open(str(tmp_path / "trimmed.mkv"), "w") as trimmed:
+        stream = trimmed.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux() if packet.size]
+        for packet in packets[[index for index, one in enumerate(packets) if one.is_keyframe][1] :]:
+            packet.stream = stream
+            trimmed.mux(packet)
+    named, shown, problems = read(tmp_path / "trimmed.mkv")
+    assert (named, shown, problems) == ([*range(1, 29)], [*range(13, COUNT + 1)], [])
 
 
 def test_a_text_file_is_not_played(tmp_path):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,9 +91,11 @@ def match(detections: Detections, published: np.ndarray | bool, truth: Truth, cl
 
 def match_frames(frames: Sequence[Judgeable], classes: ClassMap) -> Matches:
     """All at once, which is many times quicker than one by one. They are numbered in the order given."""
-    columns = {name: np.concatenate([getattr(one.detections, name) for one in frames]) for name in _NEEDED}
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(one.detections, name) for one in frames]) for name in _NEEDED
+    }
     detections, truth = (
-        Detections(**columns, blind_cause="", names=()),
+        Detections(**columns),
         Truth(*map(np.concatenate, zip(*(one.truth for one in frames)))),
     )
     counts = [len(one.detections) for one in frames]

@@ -1,6 +1,7 @@
 """Detections by the keys that JSON Lines and messages share, made from the declaration of the columns."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ def keyed_columns(found: Detections) -> dict[str, np.ndarray]:
     return {column.key: getattr(found, name) for name, column in COLUMNS.items()} | {"box_entropy": found.box_entropies}
 
 
-def from_rows(rows: Sequence[Json], names: tuple[str, ...] = (), **whole: np.ndarray) -> Detections:
+def from_rows(rows: Sequence[Json], names: tuple[str, ...] = (), **whole: Any) -> Detections:
     """From one mapping for each detection, and any whole columns by name. What a row lacks takes the default."""
     partly: dict[str, list[int]] = {}
     kinds = set(map(frozenset, rows))  # nearly always one
@@ -23,12 +24,12 @@ def from_rows(rows: Sequence[Json], names: tuple[str, ...] = (), **whole: np.nda
             whole[name] = _gather(rows, name, names)
         elif any(column.key in kind for kind in kinds):
             partly[name] = [index for index, row in enumerate(rows) if column.key in row]
-    found = Detections(**whole, names=names, blind_cause="")
+    found = Detections(**whole, names=names)
     for name, having in partly.items():
         values = getattr(found, name).copy()
         values[having] = _gather([rows[index] for index in having], name, names)
         whole[name] = values
-    found = Detections(**whole, names=names, blind_cause="") if partly else found
+    found = Detections(**whole, names=names) if partly else found
     if fault := found.fault():
         raise ValueError(fault)
     return found

@@ -29,9 +29,12 @@ class Reel:
 
     def __init__(self, container: InputContainer, stream: av.VideoStream, opening: LogLines) -> None:
         self.container, self.stream = container, stream
-        stream.codec_context.options = {"err_detect": "crccheck+bitstream+buffer+explode"}  # or it hides the damage
+        # Decoders hide damage unless told to fail. H.264's marks such frames, and would fail on a mere trim.
+        strictness = "crccheck+bitstream+buffer" + ("" if stream.codec_context.name == "h264" else "+explode")
+        stream.codec_context.options = {"err_detect": strictness}
         self.damaged = False  # frames lean on earlier ones, so none is sound again until a key frame
         self.reached = 0.0  # how many frames the packets so far account for
+        self._resumed = False  # the next frame is the first since a loss
         self._period = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         self._due: list[int] = []  # a heap of the times of packets that have given no frame yet
         # Opening reads ahead, and so may meet the damage. A file with an index of its frames loses no packets there.
@@ -41,14 +44,16 @@ class Reel:
         self._lossy = self.suspect or container.format.name == "mpegts"
 
     def __iter__(self) -> Iterator[tuple[int, int, av.VideoFrame]]:
-        number, last = 0, -self._period
+        number, last, passed = 0, -self._period, 0
         for picture in self._pictures():
-            time, passed = last + self._period if picture.pts is None else self._seconds(picture.pts), 0
+            time = last + self._period if picture.pts is None else self._seconds(picture.pts)
             while self._due and picture.pts is not None and self._due[0] <= picture.pts:
                 heapq.heappop(self._due)
                 passed += 1
-            number += max(1, passed, round((time - last) / self._period) if self._lossy else 0)
-            last = time
+            # Only after a loss do packets count, since some containers time them in the order of decoding.
+            step = max(1, passed if self._resumed else 0, round((time - last) / self._period) if self._lossy else 0)
+            number, last, passed = number + step, time, 0 if self._resumed else passed - 1
+            self._resumed = False
             yield number, max(0, round(time * 1e9)), picture
 
     def _pictures(self) -> Iterator[av.VideoFrame]:
@@ -62,6 +67,7 @@ class Reel:
                 self.damaged = True
             if self.damaged:
                 self.stream.codec_context.flush_buffers()
+                self._resumed = True
             else:
                 yield from pictures
 
