@@ -39,7 +39,9 @@ def diagnose(matches: Matches, names: Sequence[str]) -> str:
     readings = {_RESIZED.format(*scale): lambda boxes: boxes * np.tile(scale, 2)} | _READINGS
     cause = next((text for text, reading in readings.items() if far_better(_overlapping(frames, reading))), "")
     if not cause and possible >= 3 and right <= _NEARLY_NOTHING * possible:
-        cause = "they belong to other frames, or were drawn before these were cropped or turned"
+        cause = (
+            "they belong to other frames, or to these before a crop or turn; or the model does not know such objects"
+        )
         if overlapping > 0.3 * possible:
             (label, taken), _ = Counter(pair for one in frames for pair in _class_pairs(one)).most_common(1)[0]
             cause = f"their class names are wrong or out of order: {names[label]} is detected as {names[taken]}"
