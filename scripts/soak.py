@@ -78,8 +78,8 @@ def play(client: Client, images: list[np.ndarray], phase: int) -> None:
 
 def report(seconds: list[dict], ages: list[float], sent: int) -> int:
     """`seconds` has the node's diagnostics and memory at each second."""
-    received, *outcomes = (int(seconds[-1][key]) for key in ("received", "answered", "dropped", "failed"))
-    print(f"Frames: {sent} sent, {received} received; answered, dropped and failed: {outcomes}")
+    received, *outcomes = (int(seconds[-1][key]) for key in ("received", "answered", "dropped", "failed", "blind"))
+    print(f"Frames: {sent} sent, {received} received; answered, dropped, failed and blind: {outcomes}")
 
     # The network is compiled for each new shape, so memory is judged once every size has been seen.
     memory: dict[int, list[float]] = {}
