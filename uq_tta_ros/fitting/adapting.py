@@ -46,14 +46,16 @@ class Adapted(NamedTuple):
     scores: str
 
 
-def adapt(examples: Examples, base: Calibration, classes: Tensor, *, scores: bool, independent: bool) -> Adapted:
+def adapt(
+    examples: Examples, base: Calibration, classes: Tensor, *, scores: bool, independent: bool, suited: bool = True
+) -> Adapted:
     """For `classes` (a mask). Groups that are not `independent` flatter a fit, so with them it can never narrow."""
     best_matches = examples.match(examples.detect([base] * FOLDS))
     ours = examples.scored_among(classes)
     matches = int((best_matches.found["hit"] & ours[best_matches.found["class"]]).sum())
     if matches < LEAST_MATCHES:
         return Adapted(None, best_matches, "", "")
-    fitter = Fitter(examples, base, classes, may_narrow=independent)
+    fitter = Fitter(examples, base, classes, may_narrow=independent, suited=suited)
     box_ladder, score_ladder = (BOX_LADDER, SCORE_LADDER) if independent else ONE_SCENE_LADDERS
 
     def climb(ladder: tuple[Rung, ...], description: str) -> Iterator[Rung]:

@@ -11,7 +11,7 @@ import torch
 from uq_tta_ros.calibrations import shipped
 from uq_tta_ros.calibrations.file import CalibrationFile, StoredStage
 from uq_tta_ros.checks import readable
-from uq_tta_ros.detector import start_detector
+from uq_tta_ros.detector import Detector, start_detector
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.evaluation.bootstrap import Bootstrap, Figure
 from uq_tta_ros.evaluation.diagnosis import diagnose
@@ -81,7 +81,7 @@ def calibrate(
         survey = Survey.of(detector, source, labelled, classes)
 
     start = _general_for(detector.plan)
-    done, stage = _fit(survey, detector.plan, start, complete)
+    done, stage = _fit(survey, detector, start, complete)
     frames = fitted_on or f"{done.frames} frames of {path.resolve().name}"
     write_whole(out, start.extended(stage, readable(out.stem), readable(frames), licence).text())
     counts = f"Frames without labels: {len(pairing.unlabelled)}. Labels without frames: {len(pairing.unused)}."
@@ -109,8 +109,11 @@ def _fitted_classes(classes: ClassMap, labels: list[FrameLabels]) -> list[str]:
     return fitted
 
 
-def _fit(survey: Survey, plan: Plan, start: CalibrationFile, complete: bool) -> tuple[Calibrated, StoredStage | None]:
-    labels = [one.labels for one in survey.frames]
+def _fit(
+    survey: Survey, detector: Detector, start: CalibrationFile, complete: bool
+) -> tuple[Calibrated, StoredStage | None]:
+    # General's scores and gate mean little with one box for each object, so they neither judge the labels nor guide.
+    plan, suited, labels = detector.plan, detector.model.redundant, [one.labels for one in survey.frames]
     classes = ClassMap(plan.classes, labels)
     fitted, regions = _fitted_classes(classes, labels), lookalikes(classes.unused_categories, survey.frames)
     groups = survey.groups()
@@ -123,8 +126,8 @@ def _fit(survey: Survey, plan: Plan, start: CalibrationFile, complete: bool) -> 
         raise InputError(f"the labels do not seem to fit the frames: {fault}")
 
     share, sparse = unlabelled_share(survey.frames, examples.detect([base] * FOLDS))
-    scores, mask = complete or not sparse, torch.tensor([name in fitted for name in survey.names])
-    adapted = adapt(examples, base, mask, scores=scores, independent=independent)
+    scores, mask = complete or not (sparse and suited), torch.tensor([name in fitted for name in survey.names])
+    adapted = adapt(examples, base, mask, scores=scores, independent=independent, suited=suited)
     before, after = (_figures(matches, groups) for matches in (default, adapted.held_out))
     if not plan.calibration and (after["coverage"].value or 0) < min(_LEAST_COVERAGE, before["coverage"].value or 1):
         raise InputError(f"{GENERAL} suits this model badly, and these frames are too few to correct it; label more")

@@ -39,9 +39,19 @@ class Fitter:
     """For a stage that follows those of `base`, and applies to `classes` (a mask)."""
 
     def __init__(
-        self, examples: Examples, base: Calibration, classes: Tensor, may_narrow: bool = True, class_spread: float = 0.3
+        self,
+        examples: Examples,
+        base: Calibration,
+        classes: Tensor,
+        may_narrow: bool = True,
+        class_spread: float = 0.3,
+        suited: bool = True,
     ) -> None:
-        """The smaller `class_spread` is, the more freely a class may differ from the pooled model."""
+        """The smaller `class_spread` is, the more freely a class may differ from the pooled model.
+
+        The gate stays near that of a `suited` base, and is otherwise fitted afresh.
+        """
+        self.earlier_gate = base.stages[-1].gate if base.stages and (suited or not may_narrow) else None
         self.examples, self.base, self.may_narrow = examples, base, may_narrow
         hypotheses, boxes = examples.hypotheses, examples.boxes
         self.earlier, self.applies = base.outputs(hypotheses), classes[hypotheses.label]
@@ -109,7 +119,7 @@ class Fitter:
         usable, groups = records["hit"] & ours[records["class"]], examples.frame_groups[records["frame"]]
         distances = torch.from_numpy(records["gate_ratio"] * CHI2_95)
 
-        earlier = self.base.stages[-1].gate if self.base.stages else None
+        earlier = self.earlier_gate
 
         def gate(rows: np.ndarray) -> Tensor:
             if not rows.any():
