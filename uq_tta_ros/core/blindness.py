@@ -1,7 +1,7 @@
 """Tells a frame in which nothing could be seen from one in which nothing is there.
 
 A small grey copy is split into fine, middle and coarse detail. Noise is nearly all fine, and a smear nearly all coarse,
-while things in focus have all three. The constants were chosen on the fitting frames; docs/method.md has the figures.
+while things in focus have all three. The constants were chosen on the fitting frames; docs/results.md has figures.
 """
 
 import cv2

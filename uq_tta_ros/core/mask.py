@@ -10,9 +10,9 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from uq_tta_ros.core.candidates import Candidates
+from uq_tta_ros.core.views import GREY
 from uq_tta_ros.errors import InputError
 
-_GREY = 114  # what YOLO pads with, and so has learnt to ignore
 _MOST_HIDDEN = 0.5  # of a box's area
 _MOST_GREY, _ASPECT_SLACK = 0.1, 0.02
 
@@ -41,7 +41,7 @@ class Mask:
         if abs(width * rows / (height * columns) - 1) > _ASPECT_SLACK:
             raise InputError(f"mask: it is {columns}×{rows}, which is not the shape of the {width}×{height} frame")
         hidden = cv2.resize(self.hidden, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-        cv2.copyTo(np.full(frame.shape, _GREY, np.uint8), hidden, frame.numpy())
+        cv2.copyTo(np.full(frame.shape, GREY, np.uint8), hidden, frame.numpy())
 
     def outside(self, candidates: Candidates) -> Candidates:
         """Those that lie mostly on what can be seen."""

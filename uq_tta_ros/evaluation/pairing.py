@@ -25,11 +25,12 @@ class Pairing:
         self._by_ending: dict[tuple[str, ...], list[FrameLabels]] = defaultdict(list)
         self._by_alias: dict[int | str, list[FrameLabels]] = defaultdict(list)
         for frame in labels:
+            parts = _parts(frame.name)
             # Label Studio puts eight hexadecimal digits before the name of an upload.
-            upload = re.fullmatch(r"[0-9a-f]{8}(?:-|__)(.+)", "".join(_parts(frame.name)[-1:]))
+            upload = re.fullmatch(r"[0-9a-f]{8}(?:-|__)(.+)", "".join(parts[-1:]))
             if alias := frame.number or (upload and upload[1]):
                 self._by_alias[alias].append(frame)
-            self._by_path[_parts(frame.name)].append(frame)
+            self._by_path[parts].append(frame)
             for ending in _endings(_parts(f"{frame.video}/{frame.name}")):
                 self._by_ending[ending].append(frame)
 
@@ -54,15 +55,10 @@ class Pairing:
     def unused(self) -> list[str]:
         return [frame.name for frame in self.labels if frame not in self._taken]
 
-    def require_any(self, names: Iterable[str]) -> None:
-        """It takes names only as far as the first that has labels."""
-        frames = ""
-        for name in names:
-            if self.candidates(name):
-                return
-            frames = frames or f"a frame is named {name!r}"
-        frames = frames or "there are no frames"
-        raise InputError(f"no frame has labels: {frames}, and a labelled frame is named {self.labels[0].name!r}")
+    def require_any(self, names: Sequence[str]) -> None:
+        if not any(map(self.candidates, names)):
+            frames = f"a frame is named {names[0]!r}" if names else "there are no frames"
+            raise InputError(f"no frame has labels: {frames}, and a labelled frame is named {self.labels[0].name!r}")
 
     def candidates(self, name: str) -> list[FrameLabels]:
         parts = _parts(name)

@@ -76,9 +76,9 @@ def calibrate(
         labelled = pairing.find_all([frame.name for frame in source])
         detector = start_detector({**(settings or {}), "calibration": "auto"})
         check_mapping(mapping, detector.model.names)
-        classes = ClassMap(detector.plan.classes, list(labelled.values()))
-        _fitted_classes(classes, list(labelled.values()))
-        survey = Survey.of(detector, source, labelled, classes)
+        used = list(labelled.values())
+        _fitted_classes(ClassMap(detector.plan.classes, used), used)  # too few are refused before the long part
+        survey = Survey.of(detector, source, labelled)
 
     start = _general_for(detector.plan)
     done, stage = _fit(survey, detector, start, complete)

@@ -31,11 +31,11 @@ class Survey:
     blind: int = 0
 
     @classmethod
-    def of(cls, detector: Detector, source: Source, labelled: dict[str, FrameLabels], classes: ClassMap) -> "Survey":
+    def of(cls, detector: Detector, source: Source, labelled: dict[str, FrameLabels]) -> "Survey":
         survey = cls(detector.model.names)
         for frame, image in progress(source.images(lambda frame: frame.name in labelled), len(labelled), "Detecting"):
             labels, size = labelled[frame.name], (image.shape[1], image.shape[0])
-            classes.truth(labels, *size)  # labels for another size fail at the first frame, not after the last
+            labels.in_pixels(*size)  # labels for another size fail at the first frame, not after the last
             found, _, candidates, _ = detector.run(image)
             if found.blind:
                 survey.blind += 1

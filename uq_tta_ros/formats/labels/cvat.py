@@ -12,6 +12,7 @@ from uq_tta_ros.formats.labels.frame_labels import (
     blaming,
     bounding_box,
     is_set,
+    root_tag,
     size_of,
     turned,
 )
@@ -20,8 +21,7 @@ SUFFIX, _LAYOUT = ".xml", "CVAT's"
 
 
 def recognises(file: Path) -> bool:
-    with blaming(file, "a known XML"), file.open("rb") as stream:
-        return bool(next(ElementTree.iterparse(stream, ["start"]))[1].tag == "annotations")
+    return root_tag(file, "a known XML") == "annotations"
 
 
 def read(files: list[Path], place: Place) -> Iterator[FrameLabels]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import ParseError, iterparse
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -107,6 +107,12 @@ def lines_of(file: Path) -> list[str]:
 
 def first_line(file: Path) -> str:
     return next(filter(str.strip, lines_of(file)), "")
+
+
+def root_tag(file: Path, layout: str) -> str:
+    """Of an XML file, without reading the rest."""
+    with blaming(file, layout), file.open("rb") as stream:
+        return str(next(iterparse(stream, ["start"]))[1].tag)
 
 
 @contextmanager

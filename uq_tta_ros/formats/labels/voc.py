@@ -6,14 +6,22 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from uq_tta_ros.formats.files import name_within
-from uq_tta_ros.formats.labels.frame_labels import FrameLabels, Place, Row, blaming, bounding_box, is_set, size_of
+from uq_tta_ros.formats.labels.frame_labels import (
+    FrameLabels,
+    Place,
+    Row,
+    blaming,
+    bounding_box,
+    is_set,
+    root_tag,
+    size_of,
+)
 
 SUFFIX, _LAYOUT = ".xml", "Pascal VOC's"
 
 
 def recognises(file: Path) -> bool:
-    with blaming(file, _LAYOUT), file.open("rb") as stream:
-        return bool(next(ElementTree.iterparse(stream, ["start"]))[1].tag == "annotation")
+    return root_tag(file, _LAYOUT) == "annotation"
 
 
 def read(files: list[Path], place: Place) -> Iterator[FrameLabels]:
