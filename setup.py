@@ -13,7 +13,7 @@ setup(
     packages=[*find_packages(include=["uq_tta_ros*"]), "uq_tta_ros.definitions"],
     package_dir={"uq_tta_ros.definitions": "msg"},
     package_data={
-        "uq_tta_ros": ["calibrations/*.json", "py.typed"],
+        "uq_tta_ros": ["calibrations/*.json", "runtimes/*.json", "py.typed"],
         "uq_tta_ros.definitions": ["*.msg"],
         "uq_tta_ros.report": ["templates/*"],
     },

@@ -16,6 +16,9 @@
     size: 0
     runtime: auto
     precision: auto
+    ranges: ""
+    cameras: ""
+    masks: ""
     transport: auto
     lens: auto
     autostart: true

@@ -14,8 +14,10 @@ FLAG = ["true", "false", "True", "False"]
 
 # Left empty, these keep the value in the parameter file.
 PARAMETERS = {
+    "cameras": (str, "Image topics with commas between, for several cameras on one network"),
+    "masks": (str, "A mask for each of those cameras, or none"),
     "method": (str, "balanced, fast, accurate, paper, single or a baseline"),
-    "model": (str, "Weights, or a Hugging Face detector's name"),
+    "model": (str, "Weights, an ONNX file, or a Hugging Face detector's name"),
     "device": (str, "auto, cpu, cuda or cuda:N"),
     "min_score": (float, "Publish detections whose score is above this"),
     "classes": (str, "Class names with commas between, or all"),

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,6 @@ from study import COLUMNS, Frames, KeepingDetector, Scored, examples_of, heading
 from uq_tta_ros import Detector
 from uq_tta_ros.calibrations import shipped_path
 from uq_tta_ros.calibrations.file import read_calibration
-from uq_tta_ros.core.blindness import why_blind
 from uq_tta_ros.evaluation.bootstrap import Figure
 from uq_tta_ros.evaluation.matching import SIZES, Matches
 from uq_tta_ros.evaluation.metrics import Measures, measure, scored
@@ -71,7 +70,7 @@ def leave_out(data: Path) -> None:
     for names in (["bdd", "kitti"], ["kitti"], ["bdd"], []):
         conventions = size_conventions([errors[name] for name in names]) if names else []
         calibration = file.model_copy(update={"conventions": conventions}).load(
-            detector.model.names, detector.runtime.device
+            detector.plan.names, detector.plan.runtime.device
         )
         detector.plan.fusion = replace(detector.plan.fusion, calibration=calibration)
         runs = (score(detector, frames) for frames in sets)
@@ -189,9 +188,12 @@ def blind(data: Path) -> None:
     detector, plain, sets = KeepingDetector(), Detector(), checks(data)
     heading("Frames", "Count", "Spared by a detection above 0.5", "Blind", "Named causes")
 
+    def unseen(image: np.ndarray) -> bool:
+        return bool(plain.plan.pipeline(*image.shape[1::-1]).unseen(plain.plan.runtime.upload([image])))
+
     def report(name: str, images: Iterable[np.ndarray], detector: Detector) -> None:
         # None stands for a frame whose picture passes, which needs no run.
-        causes = Counter(detector.run(image).found.blind_cause if why_blind(image) else None for image in images)
+        causes = Counter(detector.run(image).found.blind_cause if unseen(image) else None for image in images)
         count, spared, _ = causes.total(), causes.pop("", 0), causes.pop(None, 0)
         named = ", ".join(f"{number} {cause}" for cause, number in causes.most_common())
         row(name, count, spared, causes.total(), named)
@@ -206,10 +208,20 @@ def blind(data: Path) -> None:
 
 
 def precision(data: Path) -> None:
-    """The default runtime against the plain one, on the fitting frames."""
-    heading("Runtime", *TITLES)
-    for detector in (Detector(runtime="eager", precision="full"), Detector()):
-        row(detector.runtime.description, *cells(score(detector, Frames(data / "bdd/fit")), ()))
+    """The default runtime less the same in fp32, on the fitting frames that DATA has."""
+    fast, plain = Detector(classes="all"), Detector(classes="all", precision="full")
+    plain = plain if plain.plan.runtime.device.type == "cpu" else plain.changed(runtime="eager")
+    metrics = {"map": 2, "nll": 3, "coverage": 4, "ece": 4}
+    print(f"{fast.engine.description}, less {plain.engine.description}")
+    heading("Method", "Frames", *(COLUMNS[key][0] for key in metrics))
+    for method, folder in product(SHIPPED_METHODS, sorted(data.glob("*/fit"))):
+        frames = Frames(folder)
+        ours, theirs = (score(one.changed(method=method), frames).draws for one in (fast, plain))
+        row(
+            f"`{method}`",
+            frames.name,
+            *(f"{(ours[key] - theirs[key])[0]:+.{digits}f}" for key, digits in metrics.items()),
+        )
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def main(data: str, *methods: str) -> None:
         dashcams = examples_of(detector, bdd)
         conventions = size_conventions([errors_of(one, general) for one in (dashcams, examples_of(detector, kitti))])
         tight = fit_stage(dashcams, DASHCAMS)
-        first, second = (StoredStage.store(stage, detector.model.names) for stage in (*general.stages, *tight.stages))
+        first, second = (StoredStage.store(stage, detector.plan.names) for stage in (*general.stages, *tight.stages))
         contents = {
             GENERAL: {"conventions": conventions, "stages": [first.model_copy(update={"convention_share": 1.0})]},
             BDD100K: {"stages": [first, second.model_copy(update={"afresh": True})]},

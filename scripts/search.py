@@ -65,8 +65,8 @@ def main(folder: str, *words: str) -> None:
     for name, idea in IDEAS.items():
         if words and base and not any(word in name for word in words):
             continue
-        detector.plan.method = BALANCED.model_copy(update={k: v for k, v in idea.items() if k in Method.model_fields})
-        detector.plan.fusion = replace(detector.plan.fusion, method=detector.plan.method)
+        method = BALANCED.model_copy(update={k: v for k, v in idea.items() if k in Method.model_fields})
+        detector.plan.fusion = replace(detector.plan.fusion, method=method)
         changes = {key: value for key, value in idea.items() if key in Recipe._fields}
         recipes = DASHCAMS._replace(box=DASHCAMS.box._replace(**changes), score=DASHCAMS.score._replace(**changes))
         fitter, trial = try_stage(examples_of(detector, frames), recipes)

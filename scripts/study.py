@@ -3,7 +3,7 @@
 import hashlib
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,8 @@ import platformdirs
 import torch
 
 from uq_tta_ros import Detector
-from uq_tta_ros.core.candidates import Candidates, FrameSize
+from uq_tta_ros.core.boxes import FrameSize
+from uq_tta_ros.core.candidates import Candidates
 from uq_tta_ros.evaluation.bootstrap import Bootstrap
 from uq_tta_ros.evaluation.matching import Matches, match
 from uq_tta_ros.evaluation.metrics import Measures, measure
@@ -23,9 +24,13 @@ from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.fitting.copies import Labelled, altered, mosaic, seeded
 from uq_tta_ros.fitting.examples import Examples, both_ways
 from uq_tta_ros.formats.labels import read_labels
+from uq_tta_ros.models.huggingface import is_huggingface
+from uq_tta_ros.plan import Plan
 from uq_tta_ros.research.pool import join_views, take_views
-from uq_tta_ros.settings import ROAD_CLASSES, Method
+from uq_tta_ros.runtimes.openvino import has_bf16
+from uq_tta_ros.settings import ROAD_CLASSES, Method, Settings
 from uq_tta_ros.stopwatch import Lap, untimed
+from uq_tta_ros.tables import Table
 
 # Title and decimals of each metric.
 COLUMNS = {
@@ -61,15 +66,19 @@ class Frames:
         )
 
 
-class KeepingDetector(Detector):
+class KeepingPlan(Plan):
     """Runs each view of each picture once, and keeps its boxes on disk: about 0.1 MB for each."""
 
-    FOLDER = platformdirs.user_cache_path("uq_tta_ros") / "views"
+    FOLDER = platformdirs.user_cache_path("uq_tta_ros") / "kept-views"
 
-    def candidates(self, image: np.ndarray, method: Method | None = None, lap: Lap = untimed) -> Candidates:
-        method, plan = method or self.plan.method, self.plan
+    def table(self, pictures: Sequence[np.ndarray], lap: Lap = untimed) -> Table:
+        (image,) = pictures
+        return self.finish(self.candidates(image), image)
+
+    def candidates(self, image: np.ndarray, method: Method | None = None) -> Candidates:
+        method = method or self.fusion.method
         picture = hashlib.sha256(np.ascontiguousarray(image)).hexdigest(), image.shape
-        run = self.model.digest, self.runtime.description, plan.binding.size, method.selection
+        run = self.model.digest, self.description, self.binding.size, method.selection
         keys = {view: repr((picture, run, view.model_dump())) for view in method.views}
         files = {view: self.FOLDER / hashlib.sha256(key.encode()).hexdigest() for view, key in keys.items()}
         if missing := tuple(view for view, file in files.items() if not file.exists()):
@@ -77,21 +86,31 @@ class KeepingDetector(Detector):
             everything = super().candidates(image, method.model_copy(update={"views": missing}))
             for view in missing:
                 one, partial = take_views(everything, missing, (view,)), files[view].with_suffix(f".{os.getpid()}")
-                torch.save([one.boxes, one.scores.half(), one.view, one.bounds, one.zooms, tuple(one.size)], partial)
+                torch.save(vars(one) | {"scores": one.scores.half(), "size": tuple(one.size)}, partial)
                 partial.replace(files[view])
         kept = (torch.load(files[view]) for view in method.views)
         return join_views(
-            [Candidates(boxes, scores.float(), *rest, FrameSize(*size)) for boxes, scores, *rest, size in kept]
+            [Candidates(**one | {"scores": one["scores"].float(), "size": FrameSize(*one["size"])}) for one in kept]
         )
+
+
+class KeepingDetector(Detector):
+    """On a CPU and in floats, so that no fit or figure follows the quirks of int8."""
+
+    def __init__(self, **settings: object) -> None:
+        precision = "half" if has_bf16() and not is_huggingface(str(settings.get("model", ""))) else "full"
+        self.engine = KeepingPlan.load(Settings.of({"device": "cpu", "precision": precision} | settings))
 
 
 def examples_of(detector: Detector, frames: Frames, copies: bool = False, mosaics: bool = False) -> Examples:
     """With mosaics, groups are blocks of frames that every mosaic lies within."""
-    examples = Examples(detector.model.names, frames.classes)
+    examples = Examples(detector.plan.names, frames.classes)
     groups = np.arange(len(frames)) // math.prod(MOSAICS) if mosaics else frames.groups
 
     def add(index: int, frame: Labelled, copy: bool) -> None:
-        examples.add(both_ways(detector.evidence, detector.candidates(frame[0])), frame[1], groups[index], copy)
+        examples.add(
+            both_ways(detector.plan.evidence, detector.plan.candidates(frame[0])), frame[1], groups[index], copy
+        )
 
     for index, (frame, labels) in enumerate(zip(frames, frames.labels)):
         add(index, frame, copy=False)

@@ -15,7 +15,7 @@ DATA = Path(os.environ.get("UQ_TTA_TEST_DATA", ROOT.parent / "shared")).resolve(
 
 # A job started in the background ignores SIGINT, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "COLUMNS": "200"}
+os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "ORT_DISABLE_TELEMETRY": "1", "COLUMNS": "200"}
 if (DATA / "weights").is_dir():
     os.environ["UQ_TTA_MODELS"] = str(DATA / "weights")
 settings.register_profile(
@@ -73,6 +73,15 @@ def detector(data):
     from uq_tta_ros import Detector
 
     return cache(lambda **given: Detector(**{"device": "cpu"} | given))
+
+
+@pytest.fixture(scope="session")
+def exported(data, tmp_path_factory):
+    """The default pipeline as one file."""
+    from uq_tta_ros.fitting.export import export
+
+    export(path := tmp_path_factory.mktemp("export") / "whole.onnx")
+    return path
 
 
 @pytest.fixture

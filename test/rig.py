@@ -78,12 +78,12 @@ class Rig:
         assert (stamp_of(answer), answer.header.frame_id) == (stamp, "optical")
         return answer
 
-    def status(self):
+    def status(self, camera=0):
         """From the next diagnostics to arrive."""
         while not self._diagnostics.empty():
             self._diagnostics.get()
         while True:
-            status = self._diagnostics.get(timeout=90).status[0]
+            status = self._diagnostics.get(timeout=90).status[camera]
             if self.node.get_namespace()[1:] in status.name:
                 return {"level": status.level, "message": status.message} | {
                     pair.key: pair.value for pair in status.values

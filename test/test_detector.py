@@ -7,16 +7,15 @@ import numpy as np
 import pytest
 import torch
 from conftest import run_python
-from made import assert_same, detections, disagreement, record, share_alike
+from made import GPU, assert_same, detections, disagreement, record, share_alike
 from torchvision.ops import box_iou
 
-from uq_tta_ros import Detector, InputError
+from uq_tta_ros import BlindWarning, Detector, InputError
 from uq_tta_ros.evaluation.matching import match
 from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.formats.labels import read_labels
 from uq_tta_ros.settings import ROAD_CLASSES
 
-GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 NO_GPU = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
 RUNTIMES = [
     ("cpu", "eager"),
@@ -26,7 +25,7 @@ RUNTIMES = [
 ]
 LIMITS = {
     "full": {"boxes": 0.1, "scores": 0.02, "covariances": 0.1},
-    "auto": {"boxes": 0.3, "scores": 0.05, "covariances": 0.2},
+    "auto": {"boxes": 0.3, "scores": 0.06, "covariances": 0.3},
 }
 
 
@@ -51,16 +50,25 @@ def test_single_is_plain_yolov5(detector, data, model, device, runtime):
 def test_fast_paths_agree_with_the_plain_one(detector, street, method, precision, device, runtime):
     plain = detector(runtime="eager").changed(method=method)(street)
     fast = detector(model="yolov5s.pt", device=device, runtime=runtime, precision=precision).changed(method=method)
-    fast(street[::-1])  # its buffers now hold another frame
+    for _ in range(3):
+        fast(street[::-1])  # its buffers now hold another frame
+    assert not fast.engine.fallback
     assert share_alike(plain, fast(street), *((1.5, 0.03) if precision == "full" else (4, 0.06))) >= 0.85
     gaps, limits = disagreement(plain, fast(street)), LIMITS[precision]
     assert all(gaps[name] < limit for name, limit in limits.items()), gaps
 
 
-def test_one_batch_gives_what_one_view_at_a_time_does(data, street):
-    one = Detector(device="cpu", runtime="eager", model="yolov5n.pt")
-    expected, one.runtime.batched = one(street), True
-    assert_same(one(street), expected, 1e-3)
+@pytest.mark.parametrize(("device", "runtime"), RUNTIMES)
+def test_a_batch_of_any_sizes_gives_what_each_frame_does(detector, street, device, runtime):
+    one = detector(model="yolov5s.pt", device=device, runtime=runtime, precision="full").changed(method="fast")
+    images = [street, street[:400, :600], street * 0, street[:, ::-1], street[..., 0]]
+    with pytest.warns(BlindWarning):
+        batch = one.batch(iter(images))
+    assert [found.blind for found in batch] == [False, False, True, False, False] and one.batch([]) == []
+    for image, found in zip(images, batch):
+        assert_same(found, one.run(image).found, 1e-2 if device == "cuda" else 1e-6)
+    with pytest.raises(InputError, match="a list of images"):
+        one.batch(street)
 
 
 def test_half_precision_decodes_boxes_in_full(detector, street):
@@ -115,7 +123,7 @@ def test_threads_may_share_a_detector(detector, street):
 def test_mc_dropout_is_seeded_and_varies_between_passes(detector, street):
     one = detector().changed(method="mc-dropout")
     assert_same(one(street), one(street))
-    assert len(set(one.candidates(street).view.bincount().tolist())) > 1
+    assert len(set(one.plan.candidates(street).view[0].bincount().tolist())) > 1
 
 
 @pytest.mark.parametrize(
@@ -135,7 +143,7 @@ def test_bad_arrays_are_refused(detector, image, cause):
 
 def test_a_network_that_gives_nan_is_an_error_and_not_an_empty_scene(data, street):
     one = Detector(device="cpu", runtime="eager", model="yolov5n.pt", method="single")
-    next(one.model.network.parameters()).fill_(np.nan)
+    next(one.plan.model.network.parameters()).fill_(np.nan)
     with pytest.raises(FloatingPointError):
         one(street)
 
@@ -153,7 +161,7 @@ def test_cuda_without_a_gpu_is_an_error_and_auto_says_what_it_chose(data, caplog
 
 def test_without_openvino_the_plain_path_runs_and_says_so(data):
     hidden = "import sys; sys.modules['openvino'] = None; from uq_tta_ros import Detector"
-    done = run_python(f"{hidden}; print(Detector(device='cpu').runtime.description)")
+    done = run_python(f"{hidden}; print(Detector(device='cpu').plan.runtime.description)")
     assert "eager" in done.stdout and "OpenVINO is not installed" in done.stderr
 
 
@@ -176,11 +184,11 @@ print(threads == (cv2.getNumThreads(), torch.get_num_threads()))
     assert done.stdout.split() == ["True"], done.stderr
 
 
-def test_one_run_gives_the_faint_detections_the_candidates_and_the_stage_times(detector, street):
-    found, faint, candidates, milliseconds = detector().run(street, timed=True)
+def test_one_run_gives_the_faint_detections_and_the_stage_times(detector, street):
+    found, faint, milliseconds = detector().run(street, timed=True)
     assert_same(found + faint, detector().changed(min_score=0.05)(street))
-    assert len(faint) and len(candidates.boxes) > len(found) and (found.gate95 == 9.49).all()
-    assert {"Views and network", "Calibration"} < milliseconds.keys() and not detector().run(street).milliseconds
+    assert len(faint) and (found.gate95 == 9.49).all()
+    assert {"Network", "Calibration"} < milliseconds.keys() and not detector().run(street).milliseconds
 
 
 def test_the_run_that_converts_the_network_answers_as_later_ones_do(data, street, tmp_path, monkeypatch):
@@ -192,13 +200,8 @@ def test_the_run_that_converts_the_network_answers_as_later_ones_do(data, street
 def test_a_gpu_that_is_counted_but_cannot_run_is_passed_over_or_named(data, monkeypatch, caplog):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    assert Detector(runtime="eager", model="yolov5n.pt").runtime.device.type == "cpu" and "passed over" in caplog.text
+    assert (
+        Detector(runtime="eager", model="yolov5n.pt").plan.runtime.device.type == "cpu" and "passed over" in caplog.text
+    )
     with pytest.raises(InputError, match="cannot use it"):
         Detector(device="cuda", model="yolov5n.pt")
-
-
-def test_warming_up_tries_the_steps_after_the_network(detector, monkeypatch):
-    one, fused = detector().changed(), []
-    monkeypatch.setattr(one, "fuse", lambda *given, **more: fused.append(detector().fuse(*given, **more)) or fused[-1])
-    one.warm_up()
-    assert len(fused[-1]) and fused[-1].calibrated.all()

@@ -153,7 +153,7 @@ class Settings(Options):
     model: Text = Field(
         DEFAULT_MODEL,
         min_length=1,
-        description="A YOLO checkpoint (a path, or a name in $UQ_TTA_MODELS), or a Hugging Face detector's name.",
+        description="A YOLO checkpoint or ONNX file (a path, or a name in $UQ_TTA_MODELS), or a Hugging Face name.",
     )
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.")
     min_score: float = Field(0.25, ge=0, le=1, description="Publish detections whose score is above this.")
@@ -182,12 +182,14 @@ class Settings(Options):
     )
     size: int = Field(0, ge=0, le=4096, description="Long side of a view in pixels. 0 takes the model's own.")
     runtime: Literal["auto", "eager", "openvino", "cuda-graph"] = Field(
-        "auto", description="auto, eager, openvino or cuda-graph. auto is openvino on a CPU if installed, else eager."
-    )
-    precision: Literal["auto", "full", "half"] = Field(
         "auto",
-        description="auto, full or half. auto is half for cuda-graph, and for openvino on chips with bf16; else full.",
+        description="auto, eager, openvino or cuda-graph. auto takes the fastest that runs and agrees with eager.",
     )
+    precision: Literal["auto", "full", "half", "int8"] = Field(
+        "auto",
+        description="auto, full, half or int8. auto takes the fastest that suits the method, the chip and the weights.",
+    )
+    ranges: Text = Field("", description="A file from 'uq-tta quantise', which lets other weights run in int8.")
 
     @field_validator("method")
     @classmethod
@@ -234,7 +236,7 @@ class Settings(Options):
 
     def needs_reload(self, other: "Settings") -> list[str]:
         """The settings that differ from the other's, and that a loaded network cannot follow."""
-        loading = ("model", "device", "runtime", "precision")
+        loading = ("model", "device", "runtime", "precision", "ranges")
         return [name for name in loading if getattr(self, name) != getattr(other, name)]
 
     def resolved_method(self) -> Method:
@@ -248,6 +250,17 @@ LensSetting = Literal["auto", "raw", "rectified"]
 class NodeSettings(Options):
     """What only the node needs."""
 
+    cameras: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
+        "",
+        validate_default=True,
+        max_length=64,
+        description="Image topics with commas between, in place of image. Each gets its own outputs.",
+    )
+    masks: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
+        "",
+        validate_default=True,
+        description="A mask for each of the cameras, in their order, with none for a camera that needs none.",
+    )
     transport: Literal["auto", "raw", "compressed"] = Field(
         "auto", description="raw reads image, and compressed reads image/compressed. auto takes what is published."
     )
@@ -259,3 +272,9 @@ class NodeSettings(Options):
     marker_distance: float = Field(
         2.0, ge=0.01, le=1000, description="How far in front of the camera the markers are drawn, in metres."
     )
+
+    @model_validator(mode="after")
+    def _a_mask_each(self) -> "NodeSettings":
+        if self.masks and len(self.masks) != len(self.cameras):
+            raise ValueError(f"masks: there are {len(self.masks)}, for {len(self.cameras)} cameras")
+        return self

@@ -12,12 +12,10 @@ def untimed(stage: str) -> None:
 
 
 class Stopwatch:
-    def __init__(self, wait: Callable[[], None]) -> None:
-        """`wait` returns once the device has done what it was given."""
+    def __init__(self) -> None:
         self.milliseconds: dict[str, float] = defaultdict(float)
-        self._wait, self._last = wait, time.perf_counter()
+        self._last = time.perf_counter()
 
     def lap(self, stage: str) -> None:
-        self._wait()
         start, self._last = self._last, time.perf_counter()
         self.milliseconds[stage] += 1000 * (self._last - start)

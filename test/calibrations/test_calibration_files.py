@@ -8,6 +8,7 @@ from made import assert_same
 from uq_tta_ros import InputError
 from uq_tta_ros.calibrations import shipped_path
 from uq_tta_ros.calibrations.file import read_calibration
+from uq_tta_ros.core.boxes import FrameSize
 from uq_tta_ros.settings import METHODS, ROAD_CLASSES, SHIPPED_METHODS
 
 
@@ -48,17 +49,15 @@ def test_general_covers_every_class_and_bdd100k_is_tighter(detector, street):
 def test_the_docs_list_the_classes_that_have_a_model_of_their_own(detector):
     text = " ".join((ROOT / "docs/calibration.md").read_text().split())
     own = detector().plan.calibration.stages[0].own_classes
-    assert ", ".join(own) in text and ", ".join(name for name in detector().model.names if name not in own) in text
+    assert ", ".join(own) in text and ", ".join(name for name in detector().plan.model.names if name not in own) in text
 
 
 def test_the_calibration_ignores_where_a_box_is(detector, street):
     one = detector()
-    here = one.candidates(street)
-    here = replace(
-        here, boxes=here.boxes + 100, bounds=here.bounds + 100, size=here.size._replace(width=3000, height=3000)
-    )
-    there = one.fuse(replace(here, boxes=here.boxes + 512, bounds=here.bounds + 512))
-    assert_same(replace(there, boxes=there.boxes - 512), one.fuse(here), 1e-3)
+    here = one.plan.candidates(street)
+    here = replace(here, boxes=here.boxes + 100, bounds=here.bounds + 100, size=FrameSize.of(3000, 3000, 0.5))
+    there = one.plan.fuse(replace(here, boxes=here.boxes + 512, bounds=here.bounds + 512))
+    assert_same(replace(there, boxes=there.boxes - 512), one.plan.fuse(here), 1e-3)
 
 
 @pytest.mark.parametrize(

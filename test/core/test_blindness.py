@@ -4,13 +4,27 @@ import warnings
 import cv2
 import numpy as np
 import pytest
+import torch
 from made import assert_same
 from PIL import Image
 
 from uq_tta_ros import BlindWarning, InputError
-from uq_tta_ros.core.blindness import why_blind
+from uq_tta_ros.core.blindness import SightCheck
+from uq_tta_ros.core.boxes import FrameSize
+from uq_tta_ros.core.pixels import Pixels
 from uq_tta_ros.fitting.copies import blurred, compressed, noisy
 from uq_tta_ros.formats.saved import open_results
+from uq_tta_ros.pictures import to_bgr
+from uq_tta_ros.runtimes.opencv import OpenCvPixels
+from uq_tta_ros.tables import CAUSES
+
+
+def why_blind(image, hidden=None):
+    """In PyTorch and in OpenCV alike."""
+    check = SightCheck.of(FrameSize.of(image.shape[1], image.shape[0], 1), hidden)
+    frames = torch.from_numpy(to_bgr(image))[None]
+    (cause,) = {CAUSES[check(pixels.take(frames), pixels)] for pixels in (Pixels, OpenCvPixels)}
+    return cause
 
 
 def covered(image):
@@ -108,7 +122,7 @@ def test_a_mask_may_be_saved_in_any_usual_way(detector, left_hidden, name):
     forms = {"layer.png": np.dstack([levels * 0] * 3 + [255 - levels]), "bits.bmp": levels > 0}
     forms |= {"mask.jpg": levels, "deep.png": levels * np.uint16(257)}
     Image.fromarray(forms[name]).save(left_hidden.with_name(name))
-    assert np.array_equal(detector().changed(mask=left_hidden.with_name(name)).plan.mask.hidden, levels == 0)
+    assert np.array_equal(detector().changed(mask=left_hidden.with_name(name)).plan.hidden, levels == 0)
 
 
 def test_an_unusable_mask_is_refused(detector, street, left_hidden, tmp_path):

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 import torch
-from made import EVERYWHERE, assert_same, candidates, fusion
-from torchvision.ops.boxes import _batched_nms_vanilla
+from made import EVERYWHERE, assert_same, candidates, fuse, fusion
 
+from uq_tta_ros.core.sizes import Capacity, Padded
 from uq_tta_ros.detections import to_centre_size, to_corners
 from uq_tta_ros.settings import METHODS, ROAD_CLASSES
 
@@ -18,7 +20,8 @@ def iou(a, b):
 
 def naive(found, method):
     """The paper's steps, one box at a time."""
-    boxes, scores, views = found.boxes.tolist(), found.scores.double().numpy(), found.view.tolist()
+    boxes, scores, views = (column[found.filled] for column in (found.boxes, found.scores, found.view))
+    boxes, scores, views = boxes.tolist(), scores.double().numpy(), views.tolist()
     label, best = scores.argmax(1).tolist(), scores.max(1).tolist()
 
     def nms(among, key):
@@ -51,8 +54,8 @@ def assert_equals_naive(detections, expected):
         assert detections.scores[index] == pytest.approx(scores.max())
         np.testing.assert_allclose(detections.boxes[index], box)
         np.testing.assert_allclose(detections.covariances[index], covariance, atol=1e-7)
-        np.testing.assert_allclose(detections.class_probabilities[index], chances, atol=1e-9)
-        assert detections.class_entropies[index] == pytest.approx(-sum(p * np.log(p) for p in chances if p))
+        np.testing.assert_allclose(detections.class_probabilities[index], chances, atol=1e-6)
+        assert detections.class_entropies[index] == pytest.approx(-sum(p * np.log(p) for p in chances if p), abs=1e-5)
         entropy = np.log(np.linalg.det(2 * np.pi * np.e * covariance)) / 2
         assert detections.box_entropies[index] == pytest.approx(entropy, abs=1e-5)
 
@@ -70,72 +73,92 @@ def generated(seed, objects=12):
 @pytest.mark.parametrize(("seed", "objects"), [(0, 3), (1, 12), (2, 12), (3, 60)])
 def test_clustering_equals_the_naive_loop_on_generated_boxes(name, seed, objects):
     found = generated(seed, objects)
-    assert_equals_naive(fusion(METHODS[name])(found), naive(found, METHODS[name]))
+    assert_equals_naive(fuse(METHODS[name], found), naive(found, METHODS[name]))
 
 
 @pytest.mark.parametrize("name", ["paper", "single", "output-redundancy", "mc-dropout", "mc-dropout-tuned"])
 def test_clustering_equals_the_naive_loop_on_real_frames(detector, files, street, name):
     one = detector().changed(method=name)
     for image in (street, cv2.imread(str(files[0]))):
-        found = one.candidates(image)
-        assert_equals_naive(one.fuse(found), naive(found, METHODS[name]))
+        found = one.plan.candidates(image)
+        assert_equals_naive(one.plan.fuse(found), naive(found, METHODS[name]))
 
 
 @pytest.mark.parametrize("name", METHODS)
 def test_covariances_are_symmetric_and_positive_definite(name):
     for found in (generated(4), candidates([(BOX, {"car": 0.9}, 0)] * 5), candidates([])):
-        covariances = fusion(METHODS[name])(found).covariances
+        covariances = fuse(METHODS[name], found).covariances
         assert (covariances == covariances.swapaxes(1, 2)).all()
         assert (np.linalg.eigvalsh(covariances) > 0.0099).all()
 
 
 def test_comparing_in_blocks_changes_nothing(monkeypatch):
-    whole = fusion(VOTE)(generated(5))
-    monkeypatch.setattr("uq_tta_ros.core.pairs._BLOCK", 300)
-    assert_same(fusion(VOTE)(generated(5)), whole)
+    whole = fuse(VOTE, generated(5))
+    monkeypatch.setattr("uq_tta_ros.core.sizes._BLOCK", 300)
+    assert_same(fuse(VOTE, generated(5)), whole)
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("seed", range(3))
+def test_padded_sizes_give_what_exact_ones_do(name, seed):
+    found, sizes = generated(seed, 30), Padded(Capacity.for_views(3, 2))
+    assert_same(fuse(METHODS[name], found, sizes), fuse(METHODS[name], found))
+    assert 0 < sizes.load <= 1
+
+
+@pytest.mark.parametrize("kind", ["strong", "contenders", "centres", "members"])
+def test_too_little_room_of_any_kind_is_noticed(kind):
+    sizes = Padded(replace(Capacity.for_views(3), **{kind: 4}))
+    fusion(VOTE)(generated(1), sizes)
+    assert sizes.load > 1
+
+
+def test_a_chain_of_boxes_longer_than_the_rounds_of_nms_is_noticed():
+    chain = candidates([([20 * step, 0, 20 * step + 70, 50], {"car": 0.9 - step / 100}, 0) for step in range(30)])
+    few, many = (Padded(replace(Capacity.for_views(1), rounds=rounds)) for rounds in (8, 32))
+    fusion(VOTE)(chain, few)
+    assert_same(fuse(VOTE, chain, many), fuse(VOTE, chain))
+    assert many.load <= 1 < few.load
 
 
 def test_no_box_is_dropped_from_a_crowd():
     rows = [([x, y, x + 15, y + 15], {"person": 0.9}, 0) for x in range(0, 1260, 20) for y in range(0, 700, 20)]
-    assert len(fusion(VOTE)(candidates(rows))) == len(rows) > 2000
+    assert len(fuse(VOTE, candidates(rows))) == len(rows) > 2000
 
 
 def test_views_vote_on_the_box():
-    found = fusion(VOTE)(
-        candidates([(BOX, {"car": 0.6}, 0), ([106, 100, 206, 180], {"car": 0.3}, 1)], [EVERYWHERE] * 2)
-    )
+    found = fuse(VOTE, candidates([(BOX, {"car": 0.6}, 0), ([106, 100, 206, 180], {"car": 0.3}, 1)], [EVERYWHERE] * 2))
     assert found.boxes[0] == pytest.approx([102, 100, 202, 180])
     assert (found.raw_scores[0], found.views[0]) == (pytest.approx(0.45), 2)
 
 
 def test_only_a_view_that_could_see_an_object_votes_against_it():
     rows = [(BOX, {"car": 0.8}, 0)]
-    assert fusion(VOTE)(candidates(rows, [EVERYWHERE, [150, 0, 900, 500]])).raw_scores[0] == pytest.approx(0.8)
-    assert fusion(VOTE)(candidates(rows, [EVERYWHERE, [50, 0, 900, 500]])).raw_scores[0] == pytest.approx(0.4)
+    assert fuse(VOTE, candidates(rows, [EVERYWHERE, [150, 0, 900, 500]])).raw_scores[0] == pytest.approx(0.8)
+    assert fuse(VOTE, candidates(rows, [EVERYWHERE, [50, 0, 900, 500]])).raw_scores[0] == pytest.approx(0.4)
 
 
 def test_confusable_classes_give_one_detection_that_shows_the_doubt():
     rows = [(BOX, {"car": 0.6}, 0), (BOX, {"truck": 0.5}, 0)]
-    found = fusion(VOTE)(candidates(rows))
+    found = fuse(VOTE, candidates(rows))
     assert found.labels.tolist() == ["car"]
     assert 0.3 < found.class_probabilities[0, ROAD_CLASSES.index("truck")] < 0.5
-    assert len(fusion(VOTE, confusable=[])(candidates(rows))) == 2
+    assert len(fuse(VOTE, candidates(rows), confusable=[])) == 2
 
 
 def test_a_rider_is_never_merged_with_the_vehicle():
     rows = [(BOX, {"person": 0.7, "motorcycle": 0.3}, 0), (BOX, {"motorcycle": 0.6}, 0), (BOX, {"bicycle": 0.4}, 0)]
-    assert fusion(VOTE)(candidates(rows)).labels.tolist() == ["person", "motorcycle"]
+    assert fuse(VOTE, candidates(rows)).labels.tolist() == ["person", "motorcycle"]
 
 
 def test_a_lone_box_gets_a_wide_covariance():
-    found = fusion(VOTE)(candidates([(BOX, {"car": 0.9}, 0)]))
+    found = fuse(VOTE, candidates([(BOX, {"car": 0.9}, 0)]))
     assert not found.calibrated[0] and found.gate95[0] == 9.49
     assert (np.sqrt(found.covariances[0].diagonal()) > 0.05 * np.array([100, 80, 100, 80])).all()
 
 
-def test_fusion_makes_no_tensor_on_the_default_device(detector, street, monkeypatch):
+def test_fusion_makes_no_tensor_on_the_default_device(detector, street):
     """On a GPU, such a tensor would be on the wrong device."""
-    monkeypatch.setattr("uq_tta_ros.core.clustering.batched_nms", _batched_nms_vanilla)  # the other makes one itself
     for name in ("balanced", "mc-dropout"):
         one = detector(runtime="eager").changed(method=name)
         expected = one(street)

@@ -102,11 +102,11 @@ def test_a_checkpoint_saved_through_dill(make, street, monkeypatch):
     make("dill_checkpoint")
     monkeypatch.setitem(sys.modules, "dill", None)
     both = (Detector(model=name, runtime="eager", method="output-redundancy") for name in ("best.pt", "plain.pt"))
-    first, second = (one.candidates(street) for one in both)
+    first, second = (one.plan.candidates(street) for one in both)
     assert len(first.boxes) and first.boxes.equal(second.boxes) and first.scores.equal(second.scores)
 
 
 def test_a_checkpoint_with_one_channel(make, street):
     make("grey_checkpoint")
     one = Detector(model="grey.pt", device="cpu", method="output-redundancy")
-    assert len(one.candidates(street).boxes) and one(street).names == ("0", "1")
+    assert one.plan.candidates(street).filled.any() and one(street).names == ("0", "1")

@@ -89,8 +89,11 @@ def test_a_stereo_cameras_rectifying_rotation_is_undone():
 
 
 def test_camera_info_of_another_frame_gives_no_lens():
-    other, image = info(), np.zeros((720, 1280))
+    other = info()
     other.header = SimpleNamespace(frame_id="/left")
-    assert lens_for(other, "image", "left", image, "auto").size == lens_for(other, "image", "", image, "auto").size
+    assert (
+        lens_for(other, "image", "left", (1280, 720), "auto").size
+        == lens_for(other, "image", "", (1280, 720), "auto").size
+    )
     with pytest.raises(InputError, match="for the frame 'left', and the image is from 'right'"):
-        lens_for(other, "image", "right", image, "auto")
+        lens_for(other, "image", "right", (1280, 720), "auto")

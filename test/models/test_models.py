@@ -1,4 +1,3 @@
-import copy
 import http.server
 import os
 import threading
@@ -11,11 +10,14 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made import assert_same
+from made import assert_same, untrained
 
-from uq_tta_ros import Detector, InputError
+from uq_tta_ros import Detector, InputError, weights
 from uq_tta_ros.classes import choose_classes, confusable_classes
-from uq_tta_ros.models import load_model, weights
+from uq_tta_ros.core.pipeline import Decoding
+from uq_tta_ros.core.sizes import Exact
+from uq_tta_ros.core.views import Canvas
+from uq_tta_ros.models import load_model
 from uq_tta_ros.models.library import ultralytics
 from uq_tta_ros.settings import METHODS, Method, Settings
 
@@ -23,26 +25,6 @@ IMAGES = torch.rand(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))
 GREY = torch.from_numpy(np.stack([cv2.cvtColor(one.permute(1, 2, 0).numpy(), cv2.COLOR_RGB2GRAY) for one in IMAGES]))[
     :, None
 ]
-
-
-def untrained(architecture, path, fused=False, channels=3):
-    """Saved as Ultralytics' trainer saves, with weights lively enough for the outputs to depend on the image."""
-    torch.manual_seed(0)
-    kind = "Segmentation" if "seg" in architecture else "Pose" if "pose" in architecture else "Detection"
-    model = getattr(ultralytics().nn.tasks, f"{kind}Model")(architecture, ch=channels, nc=3, verbose=False)
-    model.names = {0: "cone", 1: "car", 2: "truck"}
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1.0
-            torch.nn.init.constant_(layer.weight, 0.3)
-    with torch.no_grad():
-        model.train()(torch.rand(4, channels, 128, 128))
-    saved = copy.deepcopy(model).eval().half()
-    torch.save(
-        {"model": None, "ema": saved.float().fuse(verbose=False) if fused else saved, "train_args": {"imgsz": 160}},
-        path,
-    )
-    return model.eval().half().float()
 
 
 @pytest.mark.parametrize(
@@ -63,7 +45,8 @@ def test_boxes_and_scores_before_nms_equal_ultralytics_own(tmp_path, architectur
         raw = theirs(GREY if "channels" in options else IMAGES)[1]
         head.xyxy = True
         expected = head._inference(raw.get("one2one", raw)).mT.flatten(0, 1)[:, :7]
-    boxes, scores, _ = ours.decode(ours.network(IMAGES), (96, 64), 0.0, lambda features: features)
+    decoding = Decoding(Canvas(96, 64), 0.0, lambda features: features, Exact())
+    (boxes,), (scores,), _ = ours.decode([output[None] for output in ours.network(IMAGES)], decoding)
     assert (ours.names, ours.size, ours.redundant) == (("cone", "car", "truck"), 160, "26" not in architecture)
     assert (expected[:126, 4:] / expected[126:, 4:] - 1).abs().max() > 0.05
     torch.testing.assert_close(boxes, expected[:, :4], atol=0.01, rtol=1e-4)
@@ -78,7 +61,7 @@ def test_each_method_and_the_fast_path_run_an_ultralytics_model(tmp_path, monkey
     make = partial(Detector, model=tmp_path / "best.pt", device="cpu", precision="full")
     plain, fast, every_box = make(runtime="eager"), make(runtime="openvino"), METHODS["output-redundancy"]
     torch.testing.assert_close(
-        fast.candidates(image, every_box).scores, plain.candidates(image, every_box).scores, rtol=0.01, atol=0
+        fast.plan.candidates(image, every_box).scores, plain.plan.candidates(image, every_box).scores, rtol=0.01, atol=0
     )
     for method in METHODS:
         if "26" in architecture and "redundancy" in method:
@@ -211,10 +194,10 @@ def test_a_hugging_face_detector_gives_its_librarys_boxes(tiny_detr):
         output = model(**processor(images=image[..., ::-1].copy(), return_tensors="pt"))
     expected = processor.post_process_object_detection(output, threshold=0, target_sizes=[(96, 128)])[0]
     detector = Detector(model=path, device="cpu", method="single")
-    found = detector.candidates(image)
-    assert detector.model.names == ("cone", "car")
-    torch.testing.assert_close(found.boxes.float(), expected["boxes"], atol=0.01, rtol=0)
-    torch.testing.assert_close(found.scores, output.logits[0].softmax(1)[:, 1:3], atol=1e-4, rtol=0)
+    found = detector.plan.candidates(image)
+    assert detector.plan.model.names == ("cone", "car")
+    torch.testing.assert_close(found.boxes[0].float(), expected["boxes"], atol=0.01, rtol=0)
+    torch.testing.assert_close(found.scores[0], output.logits[0].softmax(1)[:, 1:3], atol=1e-4, rtol=0)
     voted = detector.changed(method="balanced", min_score=0, blind_check=False)(image)
     assert len(voted) and not voted.calibrated.any()
 
@@ -228,12 +211,12 @@ def test_detectors_with_windows_get_sides_that_fit_them(tmp_path, family, stride
     getattr(transformers, f"{family}ForObjectDetection")(config).save_pretrained(tmp_path)
     transformers.DetrImageProcessor(size={"height": 224, "width": 224}).save_pretrained(tmp_path)
     detector = Detector(model=tmp_path, device="cpu", method="single")
-    assert detector.model.stride == stride
-    assert detector.candidates(np.zeros((90, 160, 3), np.uint8), Method(selection=0)).boxes.shape[1:] == (4,)
+    assert detector.plan.model.stride == stride
+    assert detector.plan.candidates(np.zeros((90, 160, 3), np.uint8), Method(selection=0)).boxes.shape[2:] == (4,)
 
 
 def test_cocos_classes_are_known_by_their_other_spelling(detector):
-    names = tuple(name.replace("motorcycle", "motorbike") for name in detector().model.names)
+    names = tuple(name.replace("motorcycle", "motorbike") for name in detector().plan.model.names)
     assert choose_classes(("auto",), names) == ("person", "bicycle", "car", "motorbike", "bus", "truck")
     assert ["bicycle", "motorbike"] in confusable_classes(Settings(), names)
 

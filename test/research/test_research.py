@@ -63,4 +63,5 @@ def test_bench_times_every_contestant_and_its_loop_is_the_papers_method(cli, det
     figures = json.loads((tmp_path / "bench.json").read_text())
     assert {*METHODS, PAPER_LOOP, PREDICT} < set(figures["methods"]) and "4K" in figures["scenes"]
     plain = detector(runtime="eager")
-    assert share_alike(paper_loop(plain)(street), plain.changed(method="paper")(street), 1.5, 0.02) >= 0.9
+    found, expected = paper_loop(plain)(street), plain.changed(method="paper")(street)
+    assert share_alike(expected, found, 1.5, 0.02) >= 0.9

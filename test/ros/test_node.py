@@ -170,7 +170,7 @@ def test_parameters_take_effect_on_the_next_frame(rig, detector, street):
         assert all(rig.set(name, value).successful for name, value in changes.items())
         answer = rig.ask(camera, street)
         assert_same(
-            from_message(answer, names=detector().model.names).detections, detector().changed(**changes)(street)
+            from_message(answer, names=detector().plan.model.names).detections, detector().changed(**changes)(street)
         )
         assert answer.calibration == ""
     finally:

@@ -56,7 +56,7 @@ class StoredStage(Options):
         try:
             stage = self.load(("any",), _CPU)
             features = {name: torch.zeros(2, WIDTHS[name]) for name in self.features}
-            inputs = stage.inputs(Hypotheses(torch.arange(2), torch.zeros(2).long(), features), torch.zeros(2))
+            inputs = stage.inputs(Hypotheses(torch.zeros(2).long(), features), torch.zeros(2))
             ensembles = (stage.score, 1), (stage.box, sum(BOX_OUTPUTS))
             agree = all(forward(layers, inputs).shape[1:] == (2, width) for layers, width in ensembles if layers)
         except (KeyError, RuntimeError, ValueError) as error:
@@ -135,7 +135,7 @@ class CalibrationFile(Options):
         return all(stage.borrowed for stage in self.stages)
 
     def load(self, names: tuple[str, ...], device: torch.device = _CPU) -> Calibration:
-        sigmas = torch.zeros(len(names), 4, len(TERMS), dtype=torch.float64, device=device)
+        sigmas = torch.zeros(len(names), 4, len(TERMS), device=device)
         for kind in sorted(self.conventions, key=lambda kind: bool(kind.classes)):
             rows = [index for index, name in enumerate(names) if not kind.classes or common_name(name) in kind.classes]
             sigmas[rows] = sigmas.new_tensor([kind.sides, kind.top, kind.sides, kind.bottom])

@@ -7,7 +7,20 @@ import sys
 
 import typer
 
-from uq_tta_ros.cli import bag, bench, calibrate, demo, detect, evaluate, experiment, node, play, replay
+from uq_tta_ros.cli import (
+    bag,
+    bench,
+    calibrate,
+    demo,
+    detect,
+    evaluate,
+    experiment,
+    export,
+    node,
+    play,
+    quantise,
+    replay,
+)
 from uq_tta_ros.errors import InputError
 
 app = typer.Typer(
@@ -23,6 +36,8 @@ for command in (
     replay.replay,
     evaluate.evaluate,
     calibrate.calibrate,
+    quantise.quantise,
+    export.export,
     experiment.experiment,
     bench.bench,
 ):
@@ -42,5 +57,7 @@ def main() -> None:
     except (InputError, OSError) as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         sys.exit("error: the disk is full, so the output is not complete" if full else f"error: {error}")
+    except ModuleNotFoundError as error:  # the small install has few of them
+        sys.exit(f"error: this needs {error.name}, which is not installed. Install the whole package")
     except MemoryError:
         sys.exit("error: there is not enough memory for this job")

@@ -40,9 +40,9 @@ def _node_timer() -> "NodeTimer | None":
     except InputError as error:
         print(f"The node is not timed: {error}")
         return None
-    from uq_tta_ros.ros.harness.live import answer_times
+    from uq_tta_ros.ros.harness.timing import time_node
 
-    return answer_times
+    return time_node
 
 
 def _print(benchmark: "Benchmark") -> None:

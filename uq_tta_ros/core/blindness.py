@@ -4,8 +4,17 @@ A small grey copy is split into fine, middle and coarse detail. Noise is nearly 
 while things in focus have all three. The constants were chosen on the fitting frames; docs/results.md has figures.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d
+
+from uq_tta_ros.core.boxes import FrameSize
+from uq_tta_ros.core.pixels import Pixels
+from uq_tta_ros.tables import CAUSES
 
 _PIXELS, _TILE = 320 * 180, 10  # of the copy
 _BLURS = 3, 7, 21  # each makes the next coarser band
@@ -20,47 +29,64 @@ _MIDDLE_OVER_NOISE, _COARSE_OVER_NOISE, _MIDDLE_OF_NOISE = 0.5, 0.15, 0.13
 _MIDDLE_OVER_COARSE = 0.04
 
 
-def why_blind(image: np.ndarray, hidden: np.ndarray | None = None) -> str:
-    """black, white, noise, smeared or covered, or "" if the 8-bit frame shows enough. `hidden` parts do not count."""
-    height, width = image.shape[:2]
-    scale = min(0.5, (_PIXELS / (width * height)) ** 0.5) / _TILE  # neighbouring pixels share their noise
-    columns, rows = max(1, round(width * scale)), max(1, round(height * scale))
-    small = cv2.resize(image, (columns * _TILE, rows * _TILE))  # it samples, so a large frame costs no more
-    grey: np.ndarray = (cv2.cvtColor(small, cv2.COLOR_BGR2GRAY) if small.ndim == 3 else small).astype(np.float32)
+class SightCheck(NamedTuple):
+    """For frames of one size."""
 
-    def tiles(values: np.ndarray) -> np.ndarray:
-        return cv2.resize(values, (columns, rows), interpolation=cv2.INTER_AREA)
+    width: int  # of the copy
+    height: int
+    counted: Tensor  # the indices of the tiles that count
 
-    measures = [tiles(grey)]
-    for side in _BLURS:
-        blurred = cv2.blur(grey, (side, side))
-        measures.append(tiles((grey - blurred) ** 2))
-        grey = blurred
-    counted = np.ones((rows, columns), bool)
-    if hidden is not None:
-        # The body's outline is sharp even when all else is black, so tiles on it and beside it are left out.
-        near = tiles(cv2.dilate(cv2.resize(hidden, small.shape[1::-1]), np.ones((_REACH, _REACH))).astype(np.float32))
-        counted = near == near.min()
-    return _judge(*(measure[counted] for measure in measures))
+    @classmethod
+    def of(cls, size: FrameSize, hidden: np.ndarray | None = None) -> "SightCheck":
+        """`hidden` parts do not count."""
+        scale = min(0.5, (_PIXELS / (size.width * size.height)) ** 0.5) / _TILE  # neighbouring pixels share their noise
+        columns, rows = (max(2, round(side * scale)) for side in (size.width, size.height))  # the blurs need two
+        copy, near = (columns * _TILE, rows * _TILE), np.zeros((rows, columns))
+        if hidden is not None:
+            # The body's outline is sharp even when all else is black, so tiles on it and beside it are left out.
+            widened = cv2.dilate(cv2.resize(hidden, copy), np.ones((_REACH, _REACH))).astype(np.float32)
+            near = cv2.resize(widened, (columns, rows), interpolation=cv2.INTER_AREA)
+        return cls(*copy, torch.from_numpy(np.flatnonzero(near == near.min())).to(size.box.device))
+
+    def __call__(self, frames: Tensor, pixels: type[Pixels] = Pixels) -> Tensor:
+        """For BGR frames (B, H, W, 3), the index in `CAUSES` of why each shows too little, or 0."""
+        grey = pixels.grey(pixels.resample(frames, self.width, self.height))  # it samples, so large frames cost no more
+        measures = [grey]
+        for side in _BLURS:
+            blurred = pixels.box_blur(grey, side)
+            measures.append((grey - blurred) ** 2)
+            grey = blurred
+        tiles = avg_pool2d(torch.stack(measures, 1), _TILE).flatten(2)
+        return _judge(*tiles.index_select(2, self.counted).unbind(1))
 
 
-def _judge(level: np.ndarray, fine: np.ndarray, middle: np.ndarray, coarse: np.ndarray) -> str:
-    """From each tile's mean level and its power in each band."""
-    usual_fine = float(np.median(fine))
-    noise = np.minimum(fine, 2 * usual_fine)  # what a tile has beyond that is texture
+def _judge(level: Tensor, fine: Tensor, middle: Tensor, coarse: Tensor) -> Tensor:
+    """From each tile's mean level and its power in each band, all (B, tiles)."""
+    usual_fine, brightness = _median(fine), level.mean(1)
+    noise = fine.minimum(2 * usual_fine[:, None])  # what a tile has beyond that is texture
     shaped = coarse > _COARSE_OVER_NOISE * noise + _FLOOR
     sharpness = middle - _MIDDLE_OVER_COARSE * coarse - _FLOOR
     seeing = (sharpness > _MIDDLE_OVER_NOISE * noise) | (shaped & (sharpness > _MIDDLE_OF_NOISE * fine))
-    night = np.median(level) < _DARK and shaped.mean() >= _LEAST_LIT and seeing.mean() >= _LEAST_SEEING_AT_NIGHT
-    if night or seeing.mean() >= _LEAST_SEEING:
-        return ""
+    tiles = torch.stack([shaped, seeing, seeing & shaped & (sharpness > 2), shaped & (coarse > 0.5)])
+    share_shaped, share_seeing, share_open, share_soft = tiles.float().mean(2).unbind()
+    night = (_median(level) < _DARK) & (share_shaped >= _LEAST_LIT) & (share_seeing >= _LEAST_SEEING_AT_NIGHT)
 
-    # What follows only chooses the word.
-    brightness, opening = level.mean(), (seeing & shaped & (sharpness > 2)).mean() > 0.01
-    if usual_fine > (10 if 30 < brightness < 225 else 40) and shaped.mean() < 0.2:
-        return "noise"
-    if not opening and (shaped & (coarse > 0.5)).mean() > 0.05:
-        return "smeared"
-    if opening or 40 < brightness < 215:
-        return "covered"
-    return "black" if brightness < 128 else "white"
+    # The first that holds is the answer. All but the first only choose the word.
+    grain = torch.where((brightness > 30) & (brightness < 225), 10.0, 40.0)
+    opening = share_open > 0.01
+    verdicts = {
+        "": night | (share_seeing >= _LEAST_SEEING),
+        "noise": (usual_fine > grain) & (share_shaped < 0.2),
+        "smeared": ~opening & (share_soft > 0.05),
+        "covered": opening | ((brightness > 40) & (brightness < 215)),
+        "black": brightness < 128,
+    }
+    cause = torch.full_like(brightness, CAUSES.index("white"), dtype=torch.int64)
+    for word, holds in reversed(verdicts.items()):
+        cause = cause.masked_fill(holds, CAUSES.index(word))
+    return cause
+
+
+def _median(values: Tensor) -> Tensor:
+    count = values.shape[1]
+    return values.topk(count // 2 + 1).values[:, (count - 1) // 2 :].mean(1)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from uq_tta_ros.core.boxes import border_contact, clip, sides
-from uq_tta_ros.core.candidates import FrameSize
+from uq_tta_ros.core.boxes import FrameSize, border_contact, clip, sides
 from uq_tta_ros.core.conventions import convention_terms, convention_variances
-from uq_tta_ros.core.distributions import Estimates
+from uq_tta_ros.core.distributions import Estimates, shares
 from uq_tta_ros.core.features import Evidence, Hypotheses
 from uq_tta_ros.detections import CHI2_95
 
@@ -48,7 +47,8 @@ class Stage:
 
     def raw_inputs(self, hypotheses: Hypotheses, logits: Tensor) -> Tensor:
         features = hypotheses.features | {"chance": logits[:, None]}
-        return torch.cat([*(features[name] for name in self.features), self.own_classes[hypotheses.label]], 1).float()
+        own = self.own_classes[hypotheses.label].to(logits.dtype)
+        return torch.cat([*(features[name] for name in self.features), own], 1).float()
 
 
 class Outputs(NamedTuple):
@@ -69,32 +69,38 @@ class Calibration:
 
     def __call__(self, evidence: Evidence) -> Estimates:
         """Calibrates the estimates of the classes that it knows, and leaves the others as they are."""
-        size, estimates, hypotheses = evidence.among(self.stages[0].classes)
-        (cluster, label, _), outputs = hypotheses, self.outputs(hypotheses)
-        chances = torch.zeros_like(estimates.class_probabilities, dtype=torch.float64)
-        chances[cluster, label] = outputs.logits.double().sigmoid().clamp(*CHANCE_RANGE)
+        (size, estimates, hypotheses, filled), known = evidence, self.stages[0].classes
+        label, probabilities = hypotheses.label, estimates.class_probabilities
+        outputs = self.outputs(hypotheses.rows())
+        usable = filled & known[label] & known[estimates.labels][..., None]
+        chances = outputs.logits.view_as(label).to(probabilities.dtype).sigmoid().clamp(*CHANCE_RANGE).where(usable, 0)
 
         # Each cluster keeps its likeliest hypothesis, and shares their classes' probability out by their chances.
-        kept = (chances.argmax(1)[cluster] == label).nonzero()[:, 0]
-        row, guessed = cluster[kept], chances > 0
-        shared = (estimates.class_probabilities * guessed).sum(1, keepdim=True)
-        shares = shared * chances / chances.sum(1, keepdim=True).clamp(min=1e-9)
+        scores, likeliest = chances.max(2)
+        classes = torch.arange(probabilities.shape[2], device=label.device)
+        by_class = (chances[..., None] * (label[..., None] == classes)).sum(2)
+        shared = (probabilities * (by_class > 0)).sum(2, keepdim=True)
+        probabilities = (shared * shares(by_class)).where(by_class > 0, probabilities)
 
+        firsts = label.shape[2] * torch.arange(likeliest.numel(), device=label.device).view_as(likeliest)
+        kept = firsts + likeliest
         outputs = Outputs(*(column[kept] for column in outputs))
-        boxes, covariances = self._gaussians(estimates.boxes[row], outputs, size)
-        changes = {
-            "boxes": boxes,
-            "covariances": covariances,
-            "labels": label[kept],
-            "scores": chances[row, label[kept]],
-            "calibrated": outputs.calibrated,
-        }
-        changed = {name: getattr(estimates, name).index_put((row,), value) for name, value in changes.items()}
-        return replace(estimates, class_probabilities=shares.where(guessed, estimates.class_probabilities), **changed)
+        boxes, covariances = self._gaussians(estimates.boxes, outputs, size)
+        changed = usable.any(2)
+        return replace(
+            estimates,
+            boxes=boxes.where(changed[..., None], estimates.boxes),
+            covariances=covariances.where(changed[..., None, None], estimates.covariances),
+            labels=label.flatten()[kept].where(changed, estimates.labels),
+            scores=scores.where(changed, estimates.scores),
+            calibrated=outputs.calibrated & changed,
+            class_probabilities=probabilities,
+        )
 
     def outputs(self, hypotheses: Hypotheses) -> Outputs:
+        """For hypotheses in rows."""
         logits = torch.zeros_like(hypotheses.label, dtype=torch.float32)
-        box, gate = logits.new_zeros(len(logits), sum(BOX_OUTPUTS)), logits.new_zeros(len(logits), len(NEUTRAL_GATE))
+        box, gate = (logits.new_zeros(*logits.shape, width) for width in (sum(BOX_OUTPUTS), len(NEUTRAL_GATE)))
         share, calibrated = torch.zeros_like(logits), torch.zeros_like(logits, dtype=torch.bool)
         for stage in self.stages:
             applies = stage.classes[hypotheses.label]
@@ -108,20 +114,21 @@ class Calibration:
                 box = box + forward(stage.box, inputs).mean(0) * applies[:, None]
                 gate = stage.gate.where(applies[:, None], gate)
                 share = share.masked_fill(applies, stage.convention_share)
-            calibrated = calibrated | (applies & (not stage.borrowed))
+            if not stage.borrowed:
+                calibrated = calibrated | applies
         doubts = convention_variances(self.conventions[hypotheses.label], convention_terms(hypotheses.features))
         return Outputs(logits, box, gate, doubts * share[:, None], calibrated)
 
     def _gaussians(self, boxes: Tensor, outputs: Outputs, size: FrameSize) -> tuple[Tensor, Tensor]:
-        (bias, root), side = box_gaussian(outputs.box.double()), sides(boxes)
+        (bias, root), side = box_gaussian(outputs.box.to(boxes.dtype)), sides(boxes)
         boxes = clip(boxes + bias * side, size)
-        covariances = root @ root.mT * (side[:, :, None] * side[:, None, :])
+        covariances = root @ root.mT * (side[..., None] * side[..., None, :])
         if self.sliver_doubt:
             covariances = covariances + _sliver_covariances(boxes, size, self.sliver_doubt)
         # Errors have heavier tails than a Gaussian, so it is scaled until χ² gives the 95% region that was measured.
-        gate95 = (gate_terms(boxes, covariances, size) * outputs.gate).sum(1).exp().clamp(*GATE_RANGE)
+        gate95 = (gate_terms(boxes, covariances, size) * outputs.gate).sum(-1).exp().clamp(*GATE_RANGE)
         covariances = covariances + torch.diag_embed(outputs.doubts * sides(boxes) ** 2)
-        return boxes, covariances * (gate95 / CHI2_95)[:, None, None]
+        return boxes, covariances * (gate95 / CHI2_95)[..., None, None]
 
 
 def forward(layers: Layers, inputs: Tensor) -> Tensor:
@@ -136,20 +143,30 @@ def box_gaussian(outputs: Tensor) -> tuple[Tensor, Tensor]:
     """The bias (..., 4) and the covariance's Cholesky root (..., 4, 4), in units of the box's sides."""
     bias, log_sigma, correlation = outputs.split(BOX_OUTPUTS, -1)
     sigma = (log_sigma + LOG_TYPICAL_SIGMA).clamp(max=0).exp() + LEAST_SIGMA
-    rows, columns = torch.tril_indices(4, 4, -1, device=outputs.device)
-    root = torch.diag_embed(torch.ones_like(sigma))
-    root[..., rows, columns] = correlation.tanh()
+    below, one = iter(correlation.tanh().unbind(-1)), torch.ones_like(sigma[..., 0])
+    zero = torch.zeros_like(one)
+    cells = [next(below) if column < row else one if column == row else zero for row in range(4) for column in range(4)]
+    root = torch.stack(cells, -1).unflatten(-1, (4, 4))
     return MOST_BIAS * (bias / BIAS_SOFTNESS).tanh(), root * (sigma / root.norm(dim=-1))[..., None]
 
 
 def gate_terms(boxes: Tensor, covariances: Tensor, size: FrameSize) -> Tensor:
     """The log of the gate is linear in these, since tails are heavier where boxes are large and usually exact."""
-    log_side = sides(boxes).log().mean(1)
-    log_sigma = covariances.logdet() / 8 - log_side  # the determinant is a product of four variances
+    log_side = sides(boxes).log().mean(-1)
+    log_sigma = _log_determinant(covariances) / 8 - log_side  # the determinant is a product of four variances
     log_network_side = log_side + math.log(size.scale)
     return torch.stack(
-        [torch.ones_like(log_side), log_sigma - LOG_TYPICAL_SIGMA, log_network_side - LOG_TYPICAL_SIDE], 1
+        [torch.ones_like(log_side), log_sigma - LOG_TYPICAL_SIGMA, log_network_side - LOG_TYPICAL_SIDE], -1
     )
+
+
+def _log_determinant(matrices: Tensor) -> Tensor:
+    """Of positive definite ones, by elimination. PyTorch's own waits for the device, and TensorRT has none."""
+    pivots = [matrices[..., :1, :1]]
+    for _ in range(matrices.shape[-1] - 1):
+        matrices = matrices[..., 1:, 1:] - matrices[..., 1:, :1] * matrices[..., :1, 1:] / pivots[-1]
+        pivots.append(matrices[..., :1, :1])
+    return torch.cat(pivots, -1).log().sum((-2, -1))
 
 
 def _sliver_covariances(boxes: Tensor, size: FrameSize, doubt: float) -> Tensor:
@@ -157,7 +174,7 @@ def _sliver_covariances(boxes: Tensor, size: FrameSize, doubt: float) -> Tensor:
 
     Files of format 1 were fitted without cropped frames, which teach this.
     """
-    width, height, _, _ = sides(boxes).unbind(1)
-    left, _, right, _ = border_contact(boxes, size).unbind(1)
-    sigma = doubt * (height - width).clamp(min=0) * (left | right)
-    return torch.diag_embed(sigma[:, None] ** 2 * boxes.new_tensor([0, 1, 0, 1]))
+    width, height, _, _ = sides(boxes).unbind(-1)
+    left, _, right, _ = border_contact(boxes, size).unbind(-1)
+    variance = (doubt * (height - width).clamp(min=0) * (left | right)) ** 2
+    return torch.diag_embed(torch.stack([torch.zeros_like(variance), variance] * 2, -1))

@@ -1,73 +1,120 @@
 """From candidates to clusters: selection, centres, and the two clusters around each centre."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms
 
-from uq_tta_ros.core.boxes import within
+from uq_tta_ros.core.boxes import by_coordinate, iou, pairwise_iou, within
 from uq_tta_ros.core.candidates import Candidates
-from uq_tta_ros.core.pairs import Pairs, overlapping
+from uq_tta_ros.core.sizes import Sizes, Slots, outranked
 from uq_tta_ros.settings import Method
+
+_ROUNDING = 0.999  # of an IoU in fp32, generously
+
+
+class ClassGroups(NamedTuple):
+    """Classes that may be confused. Only boxes of one group meet in a cluster."""
+
+    numbers: Tensor  # (classes,) the group of each class
+    mates: Tensor  # (classes, G) the classes of that group
+    real: Tensor  # (classes, G) false where a smaller group has no more
+
+    @classmethod
+    def of(
+        cls, names: tuple[str, ...], confusable: list[list[str]], device: torch.device | None = None
+    ) -> "ClassGroups":
+        first = {name: names.index(group[0]) for group in confusable for name in group}
+        numbers = torch.tensor([first.get(name, index) for index, name in enumerate(names)], device=device)
+        real, mates = (numbers[:, None] == numbers).byte().sort(dim=1, descending=True, stable=True)
+        largest = int(real.sum(1).max())
+        return cls(numbers, mates[:, :largest].contiguous(), real[:, :largest].bool())
+
+
+class Members(NamedTuple):
+    """The K candidates around each of N centres."""
+
+    slots: Slots
+    offsets: Tensor  # (B, N, 4, K) of their boxes from the centre's
+    scores: Tensor  # (B, N, K) each one's best class score
+    view: Tensor  # (B, N, K)
+    zooms: Tensor  # (B, N, K)
+    iou: Tensor  # (B, N, K) with the centre
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """N centres among the candidates, best first, each with its members."""
+    """Up to N centres among each frame's candidates, each with its members."""
 
     candidates: Candidates
-    best: Tensor  # (M,) each candidate's best class score
-    labels: Tensor  # (M,) and that class
-    groups: Tensor  # (classes,) the group of each class; only boxes of one group meet in a cluster
-    centres: Tensor  # (N,) indices of candidates
-    spread: Pairs  # the members that give the covariance; the paper's box cluster
-    voters: Pairs  # those that give the box and the class; the paper's class cluster
+    groups: ClassGroups
+    filled: Tensor  # (B, N)
+    boxes: Tensor  # (B, N, 4) the centres' own
+    scores: Tensor  # (B, N)
+    labels: Tensor  # (B, N)
+    members: Members
+    spread: Tensor  # (B, N, K) the members that give the covariance; the paper's box cluster
+    voters: Tensor  # (B, N, K) those that give the box and the class; the paper's class cluster
 
-    def view_scores(self, pairs: Pairs) -> Tensor:
-        """Each view's best score among each centre's members, or 0: (N, V)."""
-        views = len(self.candidates.zooms)
-        cell = pairs.owner * views + self.candidates.view[pairs.member]
-        scores = self.best.new_zeros(pairs.count * views).scatter_reduce_(0, cell, self.best[pairs.member], "amax")
-        return scores.view(pairs.count, views)
+    def view_scores(self, among: Tensor) -> Tensor:
+        """Each view's best score among some of each centre's members, or 0: (B, N, V)."""
+        views = torch.arange(len(self.candidates.zooms), device=among.device)
+        of_view = self.members.view[:, :, None] == views[:, None]
+        return ((self.members.scores * among)[:, :, None] * of_view).amax(3)
 
     def could_see(self, boxes: Tensor, view_scores: Tensor) -> Tensor:
-        """Whether each view had each box (N, 4) in sight, uncut: (N, V)."""
-        return within(boxes[:, None], self.candidates.bounds) | (view_scores > 0)
+        """Whether each view had each box (B, N, 4) in sight, uncut: (B, N, V)."""
+        return within(boxes[:, :, None], self.candidates.bounds) | (view_scores > 0)
 
 
-def select(candidates: Candidates, method: Method) -> Candidates:
-    best = candidates.scores.amax(1)
-    index = (best > method.selection).nonzero()[:, 0]
-    if method.nms_each_pass:
-        pass_and_class = candidates.view * candidates.scores.shape[1] + candidates.scores.argmax(1)
-        index = _suppress(candidates.boxes, best.double(), pass_and_class, index, method.centre_iou)
-    return candidates if len(index) == len(best) and not method.nms_each_pass else candidates[index]
+def select(candidates: Candidates, method: Method, sizes: Sizes) -> Candidates:
+    best = candidates.scores.amax(2)
+    selected = candidates.where(best > method.selection)
+    if not method.nms_each_pass:
+        return selected
+    pass_and_class = candidates.view * candidates.scores.shape[2] + candidates.scores.argmax(2)
+    return selected.where(sizes.suppress(candidates.boxes, best, pass_and_class, selected.filled, method.centre_iou))
 
 
-def cluster(candidates: Candidates, method: Method, groups: Tensor) -> Clusters:
+def cluster(candidates: Candidates, method: Method, groups: ClassGroups, sizes: Sizes) -> Clusters:
     """Takes centres by NMS over all views, and gathers the boxes around each. A box may join several centres."""
-    candidates = select(candidates, method)
-    best, labels = candidates.scores.max(1)
-    best, group = best.double(), groups[labels]
-    strong = (best > method.centre_score).nonzero()[:, 0]
-    centres = _suppress(candidates.boxes, best, group, strong, method.centre_iou)[: method.most_centres]
+    candidates = select(candidates, method, sizes)
+    best, labels = candidates.scores.max(2)
+    best, group = best.to(candidates.boxes.dtype), groups.numbers[labels]
+    strong = candidates.filled & (best > method.centre_score)
+    centres = sizes.take(sizes.suppress(candidates.boxes, best, group, strong, method.centre_iou), "centres")
+    if method.most_centres:
+        better = outranked(centres.pick(best)) & centres.filled[:, None]
+        centres = centres._replace(filled=centres.filled & (better.sum(2) < method.most_centres))
 
-    # Slightly below 1, so that rounding never parts a centre from itself.
-    near = overlapping(candidates.boxes[centres], candidates.boxes, min(method.spread_iou, method.vote_iou, 0.999))
-    near = near.where(group[near.member] == group[centres][near.owner])
-    itself = near.member == centres[near.owner]
-    spread, voters = (
-        near.where(itself if iou >= 1 else itself | (near.iou >= iou)) for iou in (method.spread_iou, method.vote_iou)
+    boxes, least_iou = centres.pick(candidates.boxes), min(method.spread_iou, method.vote_iou)
+    slots = sizes.take(_near(candidates, group, centres, least_iou * _ROUNDING, sizes), "members")
+    theirs, own, view = (
+        by_coordinate(slots.pick(candidates.boxes)),
+        by_coordinate(boxes)[..., None],
+        slots.pick(candidates.view),
     )
-    return Clusters(candidates, best, labels, groups, centres, spread, voters)
+    members = Members(
+        slots, (theirs - own).movedim(0, 2), slots.pick(best), view, candidates.zooms[view], iou(own, theirs)
+    )
+    itself = slots.rows == centres.rows[..., None]
+    spread, voters = (
+        slots.filled & (itself if least >= 1 else itself | (members.iou >= least))
+        for least in (method.spread_iou, method.vote_iou)
+    )
+    return Clusters(
+        candidates, groups, centres.filled, boxes, centres.pick(best), centres.pick(labels), members, spread, voters
+    )
 
 
-def group_classes(names: tuple[str, ...], confusable: list[list[str]]) -> Tensor:
-    """A group number for each class: its own index, or that of the first class it may be confused with."""
-    first = {name: names.index(group[0]) for group in confusable for name in group}
-    return torch.tensor([first.get(name, index) for index, name in enumerate(names)])
-
-
-def _suppress(boxes: Tensor, scores: Tensor, groups: Tensor, among: Tensor, iou: float) -> Tensor:
-    return among[batched_nms(boxes[among], scores[among], groups[among], iou)]
+def _near(candidates: Candidates, group: Tensor, centres: Slots, least_iou: float, sizes: Sizes) -> Tensor:
+    """(B, N, M) whether each candidate is of each centre's group, and overlaps it by this much."""
+    boxes, (frames, count) = candidates.boxes.float(), group.shape
+    centre_boxes, centre_groups = centres.pick(boxes), centres.pick(group).where(centres.filled, -1)
+    group = group.where(candidates.filled, -2)
+    parts = [
+        (pairwise_iou(centre_boxes[:, part], boxes) >= least_iou) & (centre_groups[:, part, None] == group[:, None])
+        for part in sizes.blocks(centre_boxes.shape[1], frames * count)
+    ]
+    return torch.cat(parts, 1)

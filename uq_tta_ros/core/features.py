@@ -10,11 +10,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from uq_tta_ros.core.boxes import border_contact, shared_sides, sides
-from uq_tta_ros.core.candidates import FrameSize
+from uq_tta_ros.core.boxes import FrameSize, area, border_contact, by_coordinate, shared_sides, sides
 from uq_tta_ros.core.clustering import Clusters
 from uq_tta_ros.core.distributions import Estimates
-from uq_tta_ros.core.pairs import overlapping
+from uq_tta_ros.core.sizes import Sizes
 
 WIDTHS = {
     "size": 2,
@@ -36,118 +35,128 @@ OFFSET_GAIN = 20  # offsets count linearly up to about a twentieth of the side, 
 
 
 class Hypotheses(NamedTuple):
-    """R guesses that a cluster is an object of a class: one for each class that its own may be confused with."""
+    """Guesses that a cluster is an object of a class: one for each class that its own may be confused with."""
 
-    cluster: Tensor  # (R,)
-    label: Tensor  # (R,)
-    features: dict[str, Tensor]  # each (R, width)
+    label: Tensor  # (B, N, G), or (R,) in rows
+    features: dict[str, Tensor]  # the same, with each feature's width last
+
+    def rows(self, mask: Tensor | None = None) -> "Hypotheses":
+        """All of them end to end, or those where the mask is true."""
+
+        def rows(values: Tensor) -> Tensor:
+            return values.flatten(0, 2) if mask is None else values[mask]
+
+        return Hypotheses(rows(self.label), {name: rows(value) for name, value in self.features.items()})
 
 
 class Evidence(NamedTuple):
-    """All that a calibration gets to know about one frame."""
+    """All that a calibration gets to know."""
 
     size: FrameSize
     estimates: Estimates
     hypotheses: Hypotheses
-
-    def among(self, known: Tensor) -> "Evidence":
-        """With only the hypotheses that take a cluster of a known class (a mask over classes) for a known class."""
-        cluster, label, features = self.hypotheses
-        kept = (known[label] & known[self.estimates.labels[cluster]]).nonzero()[:, 0]
-        features = {name: value[kept] for name, value in features.items()}
-        return self._replace(hypotheses=Hypotheses(cluster[kept], label[kept], features))
+    filled: Tensor  # (B, N, G) the hypotheses that count
 
     def cpu(self) -> "Evidence":
-        cluster, label, features = self.hypotheses
-        columns = {name: value.cpu() for name, value in vars(self.estimates).items() if value is not None}
-        features = {name: value.cpu() for name, value in features.items()}
-        return Evidence(self.size, replace(self.estimates, **columns), Hypotheses(cluster.cpu(), label.cpu(), features))
+        """In fp64, as fitting takes it."""
+
+        def moved(columns: dict[str, Tensor]) -> dict[str, Tensor]:
+            given = {name: one.cpu() for name, one in columns.items() if one is not None}
+            return {name: one.double() if one.is_floating_point() else one for name, one in given.items()}
+
+        estimates, (label, features) = replace(self.estimates, **moved(vars(self.estimates))), self.hypotheses
+        return Evidence(
+            FrameSize.of(*self.size[:3]), estimates, Hypotheses(label.cpu(), moved(features)), self.filled.cpu()
+        )
 
 
-def gather_evidence(clusters: Clusters, estimates: Estimates) -> Evidence:
-    cluster, label = (clusters.groups == clusters.groups[estimates.labels, None]).nonzero(as_tuple=True)
-    features = {name: value[cluster] for name, value in _describe(clusters, estimates).items()}
-    features["label"] = _label(estimates, clusters.groups, cluster, label)
-    return Evidence(clusters.candidates.size, estimates, Hypotheses(cluster, label, features))
+def gather_evidence(clusters: Clusters, estimates: Estimates, sizes: Sizes) -> Evidence:
+    groups, described = clusters.groups, _describe(clusters, estimates, sizes)
+    label, filled = groups.mates[estimates.labels], groups.real[estimates.labels] & estimates.filled[..., None]
+    features = {name: value[:, :, None].expand(*label.shape, -1) for name, value in described.items()}
+    features["label"] = _label(estimates, label, filled)
+    return Evidence(clusters.candidates.size, estimates, Hypotheses(label, features), filled)
 
 
-def _describe(clusters: Clusters, estimates: Estimates) -> dict[str, Tensor]:
-    candidates, members, boxes = clusters.candidates, clusters.spread, estimates.boxes
-    agrees = members.iou >= AGREEING_IOU
+def _describe(clusters: Clusters, estimates: Estimates, sizes: Sizes) -> dict[str, Tensor]:
+    """Each is (B, N, width)."""
+    candidates, boxes = clusters.candidates, estimates.boxes
+    agrees = clusters.spread & (clusters.members.iou >= AGREEING_IOU)
     everyone, agreeing, zoomed, unzoomed = _moments(clusters, boxes, agrees)
-    view_scores = clusters.view_scores(members.where(agrees))
-    sight = clusters.could_see(boxes, view_scores).double()
-    masses = torch.cat([agreeing.mass, members.sum(agrees.double())[:, None], everyone.mass], 1)
-    covered, hidden = _overlap(estimates, clusters.groups[estimates.labels])
+    view_scores = clusters.view_scores(agrees)
+    sight = clusters.could_see(boxes, view_scores).to(boxes.dtype)
+    masses = torch.cat([agreeing.mass, agrees.sum(2, keepdim=True, dtype=boxes.dtype), everyone.mass], 2)
+    groups = clusters.groups.numbers[estimates.labels]
+    blocks = sizes.blocks(boxes.shape[1], WIDTHS["overlap"] * boxes.shape[0] * boxes.shape[1])
+    overlap = torch.cat([_overlap(estimates, groups, part) for part in blocks], 1)
     return {
-        "size": (sides(boxes)[:, :2] * candidates.size.scale).clamp(min=LEAST_SIDE).log(),
-        "score": estimates.raw_scores.logit(LEAST_CHANCE)[:, None],
-        "border": border_contact(boxes, candidates.size).double(),
+        "size": (sides(boxes)[..., :2] * candidates.size.scale).clamp(min=LEAST_SIDE).log(),
+        "score": estimates.raw_scores.logit(LEAST_CHANCE)[..., None],
+        "border": border_contact(boxes, candidates.size).to(boxes.dtype),
         "views": _views(view_scores, sight, candidates.zooms),
-        "spread": (torch.cat([everyone.deviation, agreeing.deviation], 1) + LEAST_SPREAD).log(),
-        "offsets": (OFFSET_GAIN * torch.cat([everyone.mean, zoomed.mean, unzoomed.mean], 1)).asinh(),
-        "mass": (masses / sight.sum(1, keepdim=True).clamp(min=1)).log1p(),
-        "overlap": torch.cat([covered, hidden], 1),
-        "hidden": hidden,  # for the term for conventions
+        "spread": (torch.cat([everyone.deviation, agreeing.deviation], 2) + LEAST_SPREAD).log(),
+        "offsets": (OFFSET_GAIN * torch.cat([everyone.mean, zoomed.mean, unzoomed.mean], 2)).asinh(),
+        "mass": (masses / sight.sum(2, keepdim=True).clamp(min=1)).log1p(),
+        "overlap": overlap,
+        "hidden": overlap[..., -4:],  # each edge's, for the term for conventions
     }
 
 
 class _Moments(NamedTuple):
     """Of some members' offsets from each cluster's box, weighted by their scores."""
 
-    mass: Tensor  # (N, 1) the sum of those scores
-    mean: Tensor  # (N, 4)
-    deviation: Tensor  # (N, 4)
+    mass: Tensor  # (B, N, 1) the sum of those scores
+    mean: Tensor  # (B, N, 4)
+    deviation: Tensor  # (B, N, 4)
 
 
 def _moments(clusters: Clusters, boxes: Tensor, agrees: Tensor) -> list[_Moments]:
     """Over all members, over those that agree with the centre, and over those of them from zoomed and other views."""
-    candidates, members = clusters.candidates, clusters.spread
-    offsets = (candidates.boxes[members.member] - boxes[members.owner]) / sides(boxes)[members.owner]
-    scores = clusters.best[members.member, None]
-    zoomed = candidates.zooms[candidates.view[members.member]] > 1
-    weights = scores * torch.stack([torch.ones_like(agrees), agrees, agrees & zoomed, agrees & ~zoomed], 1)
-    powers = [torch.ones_like(scores), offsets, offsets**2]
-    sums = members.sum(weights[:, :, None] * torch.cat(powers, 1)[:, None])
-    mass, first, second = sums.split([power.shape[1] for power in powers], -1)
-    mean, mean_square = first / mass.clamp(min=1e-9), second / mass.clamp(min=1e-9)
+    members = clusters.members
+    offsets = (members.offsets + (clusters.boxes - boxes)[..., None]) / sides(boxes)[..., None]
+    zoomed = members.zooms > 1
+    weights = members.scores[:, :, None] * torch.stack([clusters.spread, agrees, agrees & zoomed, agrees & ~zoomed], 2)
+    mass = weights.sum(3, keepdim=True)
+    mean, mean_square = (weights @ torch.cat([offsets, offsets**2], 2).mT / mass.clamp(min=1e-9)).split(4, 3)
     deviation = (mean_square - mean**2).clamp(min=0).sqrt()
-    return list(map(_Moments, mass.unbind(1), mean.unbind(1), deviation.unbind(1)))
+    return list(map(_Moments, mass.unbind(2), mean.unbind(2), deviation.unbind(2)))
 
 
 def _views(scores: Tensor, sight: Tensor, zooms: Tensor) -> Tensor:
-    """How the views that had the box in sight scored it. Both are (N, V)."""
+    """How the views that had the box in sight scored it. Both are (B, N, V)."""
 
     def mean(values: Tensor, weights: Tensor) -> Tensor:
-        return (values * weights).sum(1) / weights.sum(1).clamp(min=1)
+        return (values * weights).sum(2) / weights.sum(2).clamp(min=1)
 
-    closest = (sight * zooms).amax(1).clamp(min=1)
-    best, worst = scores.amax(1), (scores + 1 - sight).amin(1)
-    by_zoom = [mean(scores, sight * kind) for kind in (zooms <= 1, zooms > 1, zooms == closest[:, None])]
-    share_finding, share_seeing = mean((scores > 0).double(), sight), sight.mean(1)
-    levels = torch.stack([best, worst, *by_zoom], 1).logit(LEAST_VIEW_SCORE)
-    return torch.cat([levels, torch.stack([share_finding, share_seeing, closest.log(), (closest > 1).double()], 1)], 1)
+    closest = (sight * zooms).amax(2).clamp(min=1)
+    best, worst = scores.amax(2), (scores + 1 - sight).amin(2)
+    by_zoom = [mean(scores, sight * kind) for kind in (zooms <= 1, zooms > 1, zooms == closest[..., None])]
+    share_finding, share_seeing = mean(scores > 0, sight), sight.mean(2)
+    levels = torch.stack([best, worst, *by_zoom], 2).logit(LEAST_VIEW_SCORE)
+    others = [share_finding, share_seeing, closest.log(), (closest > 1).to(closest.dtype)]
+    return torch.cat([levels, torch.stack(others, 2)], 2)
 
 
-def _overlap(estimates: Estimates, groups: Tensor) -> tuple[Tensor, ...]:
-    """How other predicted boxes cover this one (N, 6) and hide each of its edges (N, 4), each counted by its score."""
-    pairs = overlapping(estimates.boxes, estimates.boxes, TOUCHING_IOU)
-    pairs = pairs.where(pairs.owner != pairs.member)
-    mine, theirs = estimates.boxes[pairs.owner], estimates.boxes[pairs.member]
+def _overlap(estimates: Estimates, groups: Tensor, part: slice) -> Tensor:
+    """How other predicted boxes cover each of some (6) and hide each of its edges (4), each counted by its score."""
+    boxes, order = by_coordinate(estimates.boxes), torch.arange(groups.shape[1], device=groups.device)
+    mine, theirs = boxes[:, :, part, None], boxes[:, :, None]
     shared = shared_sides(mine, theirs)
-    covered, covering = shared / (mine[:, 2:] - mine[:, :2]), shared / (theirs[:, 2:] - theirs[:, :2])
-    amounts = torch.stack([pairs.iou, covered.prod(1), covering.prod(1)], 1)
-    same = (groups[pairs.owner] == groups[pairs.member])[:, None]
+    both, my_area, their_area = shared[0] * shared[1], area(mine), area(theirs)
+    iou = both / (my_area + their_area - both)
+    amounts, same = torch.stack([iou, both / my_area, both / their_area]), groups[:, part, None] == groups[:, None]
     # For each edge, the share of it that lies inside the other box.
-    edges = torch.cat([theirs[:, :2] <= mine[:, :2], theirs[:, 2:] >= mine[:, 2:]], 1) * covered.flip(1).repeat(1, 2)
-    parts, scores = [torch.cat([amounts * same, amounts * ~same], 1), edges], estimates.raw_scores[pairs.member, None]
-    return pairs.max(torch.cat(parts, 1) * scores).split([part.shape[1] for part in parts], 1)
+    across, down = (shared / (mine[2:] - mine[:2])).unbind()
+    edges = torch.cat([theirs[:2] <= mine[:2], theirs[2:] >= mine[2:]]) * torch.stack([down, across, down, across])
+    touching = (iou >= TOUCHING_IOU) & estimates.filled[:, None] & (order != order[part, None])
+    weighted = torch.cat([amounts * same, amounts * ~same, edges]) * estimates.raw_scores[:, None]
+    return weighted.where(touching, 0).amax(3).movedim(0, 2)
 
 
-def _label(estimates: Estimates, groups: Tensor, cluster: Tensor, label: Tensor) -> Tensor:
+def _label(estimates: Estimates, label: Tensor, filled: Tensor) -> Tensor:
     """How far the network backs the class that is guessed."""
-    chances = estimates.class_probabilities[cluster]
-    guessed = chances.gather(1, label[:, None])[:, 0]
-    group = (chances * (groups == groups[label, None])).sum(1)
-    shares = torch.stack([guessed / group.clamp(min=1e-9), group, guessed * estimates.raw_scores[cluster]], 1)
-    return torch.cat([shares.logit(LEAST_CHANCE), (label == estimates.labels[cluster]).double()[:, None]], 1)
+    guessed = estimates.class_probabilities.gather(2, label) * filled
+    group = guessed.sum(2, keepdim=True).expand_as(guessed)
+    shares = torch.stack([guessed / group.clamp(min=1e-9), group, guessed * estimates.raw_scores[..., None]], 3)
+    likeliest = (label == estimates.labels[..., None]).to(shares.dtype)
+    return torch.cat([shares.logit(LEAST_CHANCE), likeliest[..., None]], 3)

@@ -2,19 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from uq_tta_ros.core.boxes import clip, within
-from uq_tta_ros.core.candidates import Candidates, FrameSize
-from uq_tta_ros.core.pixels import Pixels
+from uq_tta_ros.core.boxes import FrameSize, clip, within
+from uq_tta_ros.core.pixels import GREY, Pixels
 from uq_tta_ros.settings import View
 
-GREY = 114  # what YOLO pads with
 CUT_MARGIN = 4  # a box this many network pixels from a crop's edge counts as cut by it
 
 
@@ -56,58 +53,47 @@ class Layout:
     axes: tuple[tuple[Axis, Axis], ...]  # x and y for each view
     size: FrameSize
     canvas: Canvas
+    steps: Tensor  # (V, 4) source pixels for each canvas pixel along a box's coordinates, negative if mirrored
+    origins: Tensor  # (V, 4) where the canvas starts in the source
+    bounds: Tensor  # (V, 4) see `Axis.bounds`
+    zooms: Tensor  # (V,)
 
-    def render(self, frame: Tensor, index: int, pixels: type[Pixels] = Pixels) -> Tensor:
-        """One view of an 8-bit RGB frame (H, W, 3), on the canvas."""
+    def render(self, frames: Tensor, index: int, pixels: type[Pixels] = Pixels) -> Tensor:
+        """One RGB view of BGR frames (B, H, W, 3), on the canvas."""
         view, (x, y) = self.views[index], self.axes[index]
-        crop = pixels.recolour(frame, view)[y.start : y.stop, x.start : x.stop]
+        crop = pixels.recolour(frames, view)[:, y.start : y.stop, x.start : x.stop]
         image = pixels.resample(crop, x.length, y.length, view.mirror)
         left, right = x.pad, self.canvas.width - x.pad - x.length
-        across = (right, left) if view.mirror else (left, right)
-        return pad(image, (0, 0, *across, y.pad, self.canvas.height - y.pad - y.length), value=GREY)
+        margins = (*((right, left) if view.mirror else (left, right)), y.pad, self.canvas.height - y.pad - y.length)
+        return pad(image, (0, 0, *margins), value=GREY) if any(margins) else image
 
-    def to_source(self, boxes: Tensor, scores: Tensor, passes: Tensor, samples: int = 1) -> Candidates:
-        """Canvas boxes (M, 4) in source pixels and clipped, less those that are cut or have no area.
-
-        `passes` (M,) is the view's index × `samples` + the sample's.
-        """
-        steps, origins, bounds, zooms = (
-            part.to(boxes.device).repeat_interleave(samples, dim=0) for part in self._placements
-        )
-        corners = boxes.double().unflatten(1, (2, 2)) * steps[passes, None] + origins[passes, None]
-        mapped = torch.cat([corners.amin(1), corners.amax(1)], dim=1)  # mirroring swaps the corners
-        uncut = within(mapped, bounds[passes])
-        mapped = clip(mapped, self.size)
-        kept = uncut & (mapped[:, 2:] > mapped[:, :2]).all(1)
-        return Candidates(mapped, scores, passes, bounds, zooms, self.size)[kept.nonzero()[:, 0]]
-
-    @cached_property
-    def _placements(self) -> list[Tensor]:
-        """For each view: step (V, 2) and origin (V, 2) in x and y, bounds (V, 4), and zoom (V,)."""
-        rows = []
-        for view, (x, y) in zip(self.views, self.axes):
-            step, origin = (-x.step, x.source(self.canvas.width)) if view.mirror else (x.step, x.source(0))
-            left, right = x.bounds(self.size.width, self.canvas.width)
-            top, bottom = y.bounds(self.size.height, self.canvas.height)
-            rows.append(((step, y.step), (origin, y.source(0)), (left, top, right, bottom), view.zoom))
-        return [torch.tensor(part, dtype=torch.float64, device="cpu") for part in zip(*rows)]
+    def to_source(self, boxes: Tensor, view: Tensor) -> tuple[Tensor, Tensor]:
+        """Canvas boxes (..., 4) in source pixels and clipped, and whether each is uncut and has an area."""
+        steps, origins, bounds = (part[view] for part in (self.steps, self.origins, self.bounds))
+        first, second = (boxes * steps + origins).split(2, -1)
+        mapped = torch.cat([first.minimum(second), first.maximum(second)], -1)  # mirroring swaps the corners
+        clipped = clip(mapped, self.size)
+        return clipped, within(mapped, bounds) & (clipped[..., 2:] > clipped[..., :2]).all(-1)
 
 
-@lru_cache(maxsize=32)
+def letterbox(width: int, height: int, size: int, stride: int) -> Canvas:
+    """The frame at a long side of `size`, padded to a multiple of `stride`."""
+    scale = size / max(width, height)
+    return Canvas(*(math.ceil(max(1, round(side * scale)) / stride) * stride for side in (width, height)))
+
+
 def lay_out(
-    views: tuple[View, ...], width: int, height: int, size: int, stride: int, focus: tuple[float, float] = (0.5, 0.5)
+    views: tuple[View, ...], size: FrameSize, canvas: Canvas, focus: tuple[float, float] = (0.5, 0.5)
 ) -> Layout:
-    """The canvas is the frame letterboxed to a long side of `size`, padded to a multiple of `stride`."""
-    scale, (focus_x, focus_y) = size / max(width, height), focus
-    across, down = (math.ceil(max(1, round(side * scale)) / stride) * stride for side in (width, height))
-    axes = tuple(
-        (
-            _place(width, across, scale * view.zoom, focus_x + view.offset_x, view.shift),
-            _place(height, down, scale * view.zoom, focus_y + view.offset_y, view.shift),
-        )
-        for view in views
-    )
-    return Layout(views, axes, FrameSize(width, height, scale), Canvas(across, down))
+    axes, rows, (focus_x, focus_y) = [], [], focus
+    for view in views:
+        x = _place(size.width, canvas.width, size.scale * view.zoom, focus_x + view.offset_x, view.shift)
+        y = _place(size.height, canvas.height, size.scale * view.zoom, focus_y + view.offset_y, view.shift)
+        step, origin = (-x.step, x.source(canvas.width)) if view.mirror else (x.step, x.source(0))
+        (left, right), (top, bottom) = x.bounds(size.width, canvas.width), y.bounds(size.height, canvas.height)
+        axes.append((x, y))
+        rows.append(((step, y.step) * 2, (origin, y.source(0)) * 2, (left, top, right, bottom), view.zoom))
+    return Layout(views, tuple(axes), size, canvas, *map(size.box.new_tensor, zip(*rows)))
 
 
 def _place(frame: int, canvas: int, scale: float, centre: float, shift: int) -> Axis:

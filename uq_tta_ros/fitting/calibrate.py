@@ -75,7 +75,7 @@ def calibrate(
         pairing = pair_with(source, frame_labels)
         labelled = pairing.find_all([frame.name for frame in source])
         detector = start_detector({**(settings or {}), "calibration": "auto"})
-        check_mapping(mapping, detector.model.names)
+        check_mapping(mapping, detector.plan.names)
         used = list(labelled.values())
         _fitted_classes(ClassMap(detector.plan.classes, used), used)  # too few are refused before the long part
         survey = Survey.of(detector, source, labelled)
@@ -113,7 +113,7 @@ def _fit(
     survey: Survey, detector: Detector, start: CalibrationFile, complete: bool
 ) -> tuple[Calibrated, StoredStage | None]:
     # General's scores and gate mean little with one box for each object, so they neither judge the labels nor guide.
-    plan, suited, labels = detector.plan, detector.model.redundant, [one.labels for one in survey.frames]
+    plan, suited, labels = detector.plan, detector.plan.model.redundant, [one.labels for one in survey.frames]
     classes = ClassMap(plan.classes, labels)
     fitted, regions = _fitted_classes(classes, labels), lookalikes(classes.unused_categories, survey.frames)
     groups = survey.groups()

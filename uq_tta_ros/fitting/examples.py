@@ -12,14 +12,15 @@ from torch import Tensor
 from uq_tta_ros.core.boxes import mirror
 from uq_tta_ros.core.calibration import Calibration
 from uq_tta_ros.core.candidates import Candidates
-from uq_tta_ros.core.distributions import to_detections
 from uq_tta_ros.core.features import Evidence, Hypotheses
 from uq_tta_ros.detections import Detections
 from uq_tta_ros.evaluation.matching import Judgeable, Matches, match_frames
 from uq_tta_ros.evaluation.overlaps import Overlaps
 from uq_tta_ros.evaluation.truth import ClassMap, Truth
 from uq_tta_ros.fitting.training import FOLDS
+from uq_tta_ros.runtimes.eager import to_host
 from uq_tta_ros.settings import Settings
+from uq_tta_ros.tables import read_objects
 
 MIN_SCORE = Settings().min_score  # the gate and the held-out figures are for what is published by default
 BothWays = tuple[Evidence, Evidence]
@@ -64,13 +65,13 @@ class Examples:
     @cached_property
     def hypotheses(self) -> Hypotheses:
         """Of everything, end to end."""
-        clusters, labels, features = zip(*(one.evidence.hypotheses for one in self.everything))
+        labels, features = zip(*(one.evidence.hypotheses.rows(one.evidence.filled) for one in self.everything))
         joined = {name: torch.cat([one[name].float() for one in features]) for name in features[0]}
-        return Hypotheses(torch.cat(clusters), torch.cat(labels), joined)
+        return Hypotheses(torch.cat(labels), joined)
 
     @cached_property
     def boxes(self) -> Tensor:
-        return torch.cat([evidence.estimates.boxes[evidence.hypotheses.cluster] for evidence, _, _ in self.everything])
+        return torch.cat([evidence.estimates.boxes[0, _clusters(evidence)] for evidence, _, _ in self.everything])
 
     @cached_property
     def row_groups(self) -> np.ndarray:
@@ -98,8 +99,13 @@ class Examples:
         """Every hypothesis, given its box."""
         indices, parts = self.classes.indices(np.array(self.names)), []
         for (evidence, truth, _), its_boxes in zip(self.everything, boxes.split(self._lengths)):
-            _, estimates, (cluster, label, _) = evidence
-            order = (-estimates.raw_scores[cluster] * estimates.class_probabilities[cluster, label]).argsort().numpy()
+            estimates, cluster, label = (
+                evidence.estimates,
+                _clusters(evidence),
+                evidence.hypotheses.label[evidence.filled],
+            )
+            backing = estimates.raw_scores[0, cluster] * estimates.class_probabilities[0, cluster, label]
+            order = (-backing).argsort().numpy()
             overlaps = Overlaps(its_boxes.numpy()[order], indices[label.numpy()[order]], truth)
             matched, ignored = (column[order.argsort()] for column in overlaps.judge())
             parts.append((np.vstack([truth.boxes, np.zeros(4)])[matched], matched >= 0, ~ignored))
@@ -111,7 +117,7 @@ class Examples:
         for evidence, _, group in self.frames:
             calibration = by_fold[self.folds[group]]
             estimates = calibration(evidence) if calibration else evidence.estimates
-            objects = to_detections(estimates, evidence.size, self.names)
+            objects = read_objects(to_host(estimates.table(evidence.size)), 0, self.names)
             found.append(objects[(objects.scores > MIN_SCORE) & np.isin(objects.labels, self.classes.names)])
         return found
 
@@ -120,4 +126,9 @@ class Examples:
 
     @cached_property
     def _lengths(self) -> list[int]:
-        return [len(one.evidence.hypotheses.cluster) for one in self.everything]
+        return [int(one.evidence.filled.sum()) for one in self.everything]
+
+
+def _clusters(evidence: Evidence) -> Tensor:
+    """Of each of one frame's hypotheses."""
+    return evidence.filled[0].nonzero()[:, 0]

@@ -32,15 +32,16 @@ class Survey:
 
     @classmethod
     def of(cls, detector: Detector, source: Source, labelled: dict[str, FrameLabels]) -> "Survey":
-        survey = cls(detector.model.names)
+        survey, plan = cls(detector.plan.names), detector.plan
         for frame, image in progress(source.images(lambda frame: frame.name in labelled), len(labelled), "Detecting"):
             labels, size = labelled[frame.name], (image.shape[1], image.shape[0])
             labels.in_pixels(*size)  # labels for another size fail at the first frame, not after the last
-            found, _, candidates, _ = detector.run(image)
+            candidates = plan.candidates(image)
+            found = detector.read(plan.finish(candidates, image))[0].found
             if found.blind:
                 survey.blind += 1
                 continue
-            evidence = both_ways(detector.evidence, candidates)
+            evidence = both_ways(plan.evidence, candidates)
             survey.frames.append(Seen(frame.name, labels, size, Look.of(image), evidence, found))
         return survey
 

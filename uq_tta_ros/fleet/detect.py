@@ -4,14 +4,15 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from uq_tta_ros.detector import Detector, start_detector
+from uq_tta_ros.detector import Detector, Outcome, start_detector
 from uq_tta_ros.drawing import boxes
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.formats.frames import Source
+from uq_tta_ros.formats.frames import Frame, Source
 from uq_tta_ros.formats.images.folders import PictureFolder
 from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.jsonl import SUFFIXES
@@ -19,8 +20,10 @@ from uq_tta_ros.formats.protection import files_of, protect, protect_pictures
 from uq_tta_ros.formats.result import Result
 from uq_tta_ros.formats.saved import check_destination, save_results
 from uq_tta_ros.geometry.lens import lens_for
+from uq_tta_ros.pictures import Picture, UndecodableError
 from uq_tta_ros.progress import progress
 from uq_tta_ros.settings import GivenSettings, LensSetting
+from uq_tta_ros.threads import ahead
 
 log = logging.getLogger(__name__)
 
@@ -45,35 +48,51 @@ def detect(
         detector, pictures = start_detector(settings), PictureFolder(draw) if draw else None
 
         def results() -> Iterator[Result]:
-            for result, image in detect_frames(detector, source, lens):
+            for result, image in detect_frames(detector, source, lens, pixels=bool(pictures)):
                 yield replace(result, faint=None)
-                if pictures:
+                if pictures and isinstance(image, np.ndarray):
                     pictures.save(result.name, boxes.draw(image, result.detections))
 
-        count = save_results(out, results(), detector.plan.resolved_settings())
+        count = save_results(out, results(), detector.engine.resolved_settings())
     source.raise_problems(count or None)
     return count
 
 
 def detect_frames(
-    detector: Detector, source: Source, lens: LensSetting = "auto"
-) -> Iterator[tuple[Result, np.ndarray]]:
-    """Each frame's result, as the node would give it, with its picture."""
+    detector: Detector, source: Source, lens: LensSetting = "auto", pixels: bool = False
+) -> Iterator[tuple[Result, Picture]]:
+    """Each frame's result, as the node would give it, with its picture. With `pixels`, that is always an array."""
     warned, blind = False, Counter[str]()
-    for frame, image in progress(source.images(), source.count, "Detecting"):
-        try:
-            found, faint, *_ = detector.run(image)
-        except FloatingPointError as error:
-            source.note(f"{frame.name}: {error}")
-            continue
+    for frame, image, (found, faint, _) in progress(_outcomes(detector, source, pixels), source.count, "Detecting"):
+        height, width, _ = image.shape
         try:
             if frame.camera_info:
-                found = lens_for(frame.camera_info, source.topic, frame.frame_id, image, lens).with_bearings(found)
+                found = lens_for(frame.camera_info, source.topic, frame.frame_id, (width, height), lens).with_bearings(
+                    found
+                )
         except InputError as error:
             log.log(logging.DEBUG if warned else logging.WARNING, "No bearings: %s", error)
             warned = True
-        height, width = image.shape[:2]
         blind.update([found.blind_cause] if found.blind else [])
         yield Result(frame.name, frame.stamp_ns, width, height, found, faint, frame_id=frame.frame_id), image
     for cause, count in blind.most_common():
         log.warning("Blind frames, in which nothing could be seen: %d %s", count, cause)
+
+
+def _outcomes(detector: Detector, source: Source, pixels: bool) -> Iterator[tuple[Frame, Picture, Outcome]]:
+    """While the caller stores one batch, the next is detected, and the one after that is read."""
+    size, encoded = detector.engine.batch_size, detector.engine.decodes_jpeg and not pixels
+    loaded = source.each(lambda frame: (encoded and frame.jpeg()) or frame.decode(), window=size)
+    batches = iter(lambda: list(islice(loaded, size)), [])
+    for batch, running in ahead(lambda batch: detector.run_batch([one for _, one in batch]), batches, window=1):
+        if not isinstance(running.exception(), FloatingPointError | UndecodableError):
+            yield from ((*pair, outcome) for pair, outcome in zip(batch, running.result()))
+            continue
+        for frame, _ in batch:  # one bad frame must not cost its neighbours
+            try:
+                image = frame.decode()
+                outcome = detector.run(image)
+            except (FloatingPointError, InputError) as error:
+                source.note(f"{frame.name}: {error}")
+            else:
+                yield frame, image, outcome

@@ -62,13 +62,13 @@ def replay(
                 "Only %d of %d frames can have labels; --labelled-only runs just those", len(frames), source.count
             )
         detector = start_detector(settings)
-        check_mapping(mapping, detector.model.names)
-        ClassMap(detector.plan.classes, frames)
+        check_mapping(mapping, detector.engine.names)
+        ClassMap(detector.engine.classes, frames)
         if live:
-            results = live.play(source, {**(settings or {}), "lens": lens}, detector.model.names)
+            results = live.play(source, {**(settings or {}), "lens": lens}, detector.engine.names)
         else:
             results = (result for result, _ in detect_frames(detector, source, lens))
-        if not write_jsonl(lines, _without_old_report(results, out), detector.plan.resolved_settings()):
+        if not write_jsonl(lines, _without_old_report(results, out), detector.engine.resolved_settings()):
             source.raise_problems()
             raise InputError(f"{path} has no frames")
         return write_report(read_jsonl(lines), frames, ("auto",), out, source, {"live": live.summary()} if live else {})

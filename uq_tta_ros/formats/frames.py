@@ -10,9 +10,12 @@ import numpy as np
 
 from uq_tta_ros.errors import InputError, PartialInputError
 from uq_tta_ros.formats.messages.types import CameraInfo, Header, ImageMessage
+from uq_tta_ros.pictures import Jpeg
+from uq_tta_ros.threads import ahead
 
 log = logging.getLogger(__name__)
 PERIOD_NS = 10**8  # between frames that have no times of their own
+_MOST_THREADS = 4  # more would only queue for Python's lock
 Made = TypeVar("Made")
 
 
@@ -25,6 +28,7 @@ class Frame:
     time_ns: int = 0  # when it was recorded
     frame_id: str = ""
     camera_info: CameraInfo | None = None
+    jpeg: Callable[[], Jpeg | None] = lambda: None  # its bytes, where any JPEG decoder would give `decode`'s picture
 
 
 @dataclass
@@ -48,12 +52,12 @@ class Source:
         return self.each(lambda frame: frame.decode(), wanted)
 
     def each(
-        self, make: Callable[[Frame], Made], wanted: Callable[[Frame], bool] = lambda frame: True
+        self, make: Callable[[Frame], Made], wanted: Callable[[Frame], bool] = lambda frame: True, window: int = 0
     ) -> Iterator[tuple[Frame, Made]]:
-        """What can be made of each frame. One that cannot be read is noted, and passed over."""
-        for frame in filter(wanted, self):
+        """What can be made of each frame, up to `window` frames ahead. An unreadable one is noted and skipped."""
+        for frame, making in ahead(make, filter(wanted, self), window, min(1 + window // 4, _MOST_THREADS)):
             try:
-                made = make(frame)
+                made = making.result()
             except (InputError, OSError) as error:
                 self.note(f"{frame.name}: {error}")
             else:

@@ -9,7 +9,6 @@ from uq_tta_ros.formats.bags.frames import bag_source
 from uq_tta_ros.formats.bags.reader import is_bag, open_bag, refuse_bag_options
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.images.folders import IMAGE_SUFFIXES, folder_source, image_source
-from uq_tta_ros.formats.video import video_source
 
 
 @contextmanager
@@ -27,4 +26,6 @@ def open_source(path: Path, topic: str | None = None, names: Path | None = None)
     elif path.suffix.lower() in IMAGE_SUFFIXES:
         yield image_source([path], path.parent)
     else:
+        from uq_tta_ros.formats.video import video_source  # FFmpeg is slow to load
+
         yield video_source(path)

@@ -4,6 +4,7 @@ import codecs
 import json
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 FORMAT = 1
 SUFFIXES = (".jsonl", ".json", ".ndjson")
 _LEAST_LISTED = 0.001  # a line lists the classes with at least this probability
+_ONLY_IF = {column.key: column.only_if for column in COLUMNS.values() if column.only_if}
 
 
 def write_jsonl(path: Path, results: Iterable[Result], settings: Json) -> int:
@@ -28,11 +30,13 @@ def write_jsonl(path: Path, results: Iterable[Result], settings: Json) -> int:
     count = 0
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        for result in results:
-            line = to_line(result, None if count else settings)
-            with path.open("a" if count else "w", encoding="utf-8") as file:
+        with ExitStack() as stack:
+            for result in results:
+                line = to_line(result, None if count else settings)
+                if not count:
+                    file = stack.enter_context(path.open("w", encoding="utf-8", buffering=1))
                 file.write(line)
-            count += 1
+                count += 1
     except KeyboardInterrupt:
         log.warning("Interrupted. The %d finished frames are in %s", count, path)
         raise
@@ -46,25 +50,32 @@ def to_line(result: Result, settings: Json | None = None) -> str:
         "stamp_ns": result.stamp_ns,
         "width": result.width,
         "height": result.height,
-        "detections": _rows(result.detections),
     }
-    if result.faint is not None:
-        line["faint"] = _rows(result.faint)
     optional = {"frame_id": result.frame_id, "dropped": result.dropped}
     optional |= {"blind": result.detections.blind, "blind_cause": result.detections.blind_cause, "settings": settings}
-    return json.dumps(line | {key: value for key, value in optional.items() if value}, allow_nan=False) + "\n"
+    # orjson writes numbers ten times sooner, but refuses a file name that is not UTF-8.
+    lists = {"detections": result.detections, "faint": result.faint}
+    parts = [json.dumps(line)[1:-1]]
+    parts += [f'"{key}": {orjson.dumps(_rows(found)).decode()}' for key, found in lists.items() if found is not None]
+    parts += [f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in optional.items() if value]
+    return f"{{{', '.join(parts)}}}\n"
 
 
 def _rows(found: Detections) -> list[Json]:
     columns = keyed_columns(found)
-    listed = [
-        {found.names[index]: round(float(chances[index]), 4) for index in np.flatnonzero(chances >= _LEAST_LISTED)}
-        for chances in columns.pop("class_probabilities")
-    ]
+    chances, listed = columns.pop("class_probabilities"), list[dict[str, float]]({} for _ in range(len(found)))
+    if not all(np.isfinite(column).all() for column in columns.values() if column.dtype == float):
+        raise ValueError("a number is not finite")  # orjson would write null
+    places = np.nonzero(chances >= _LEAST_LISTED)
+    for row, label, chance in zip(*(part.tolist() for part in (*places, chances[places].round(4)))):
+        listed[row][found.names[label]] = chance
     values = {key: column.tolist() for key, column in columns.items()} | {"class_probabilities": listed}
-    flags = {column.key: column.only_if for column in COLUMNS.values() if column.only_if}
-    rows = (dict(zip(values, row)) for row in zip(*values.values()))
-    return [{key: value for key, value in row.items() if key not in flags or row[flags[key]]} for row in rows]
+    rows = [dict(zip(values, row)) for row in zip(*values.values())]
+    for key, flag in _ONLY_IF.items():
+        for row, meant in zip(rows, values[flag]):
+            if not meant:
+                del row[key]
+    return rows
 
 
 def read_jsonl(path: Path) -> SavedResults:

@@ -45,13 +45,13 @@ def protect_pictures(folder: Path | None, path: Path, source: Source) -> None:
 
 def files_of(settings: GivenSettings | None) -> list[Path]:
     """Those that settings may name, which are inputs too."""
-    values = [(settings or {}).get(name) for name in ("model", "calibration", "mask", "views")]
+    values = [(settings or {}).get(name) for name in ("model", "calibration", "mask", "views", "ranges")]
     return [Path(value).expanduser() for value in values if value and isinstance(value, str | Path)]
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """An old file stays until the new one is complete, as it would not be on a full disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        Path(folder, path.name).write_text(text, encoding="utf-8", errors="replace")
+        Path(folder, path.name).write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
         Path(folder, path.name).replace(path)

@@ -100,12 +100,12 @@ def _rectifying_rotation(info: CameraInfo) -> np.ndarray:
     return rotation
 
 
-def lens_for(info: CameraInfo, topic: str, frame_id: str, image: np.ndarray, setting: LensSetting) -> Lens:
-    """For an image that came on this topic. Raises an `InputError` if the camera_info cannot serve it."""
+def lens_for(info: CameraInfo, topic: str, frame_id: str, size: tuple[int, int], setting: LensSetting) -> Lens:
+    """For an image of this width and height on this topic. An `InputError` says why the camera_info cannot serve."""
     theirs, ours = info.header.frame_id.lstrip("/"), frame_id.lstrip("/")
     if theirs and ours and theirs != ours:
         raise InputError(f"camera_info is for the frame {theirs!r}, and the image is from {ours!r}")
     lens = Lens(info, named_rectified(topic) if setting == "auto" else setting == "rectified")
-    if lens.size != (image.shape[1], image.shape[0]):
+    if lens.size != size:
         raise InputError("camera_info is for {}×{}, which is not the image's size".format(*lens.size))
     return lens

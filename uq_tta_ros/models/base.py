@@ -1,14 +1,15 @@
 """What the pipeline needs from a detector."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
+from uq_tta_ros.core.pipeline import Decoded, Decoding
+from uq_tta_ros.core.views import Canvas, letterbox
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import NEED_REDUNDANCY, Settings
-
-Dropout = Callable[[Tensor], Tensor]
 
 
 class Model(nn.Module, ABC):
@@ -22,31 +23,24 @@ class Model(nn.Module, ABC):
     redundant = True  # it gives many boxes for each object, as the output-redundancy methods need
     has_dropout = True  # `decode` applies the dropout that it is given
     traceable = True  # `network` can be traced, captured and run at half precision
+    runs_on = ""  # what runs `network`, if PyTorch does not
 
     @abstractmethod
-    def decode(
-        self, outputs: Sequence[Tensor], canvas: tuple[int, int], floor: float, dropout: Dropout
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The M boxes whose best score is above `floor`.
+    def decode(self, outputs: Sequence[Tensor], decoding: Decoding) -> Decoded:
+        """The boxes in the network's outputs, which have a frame's views as their second axis: (B, V, ...)."""
 
-        Returns corners (M, 4) in pixels of the canvas (width, height), class scores (M, classes), and batch index (M,).
-        """
+    def fit(self, width: int, height: int, size: int) -> tuple[Canvas, float]:
+        """The network's input for such a frame, and its pixels for each of the frame's."""
+        return letterbox(width, height, size, self.stride), size / max(width, height)
 
-    def check_method(self, settings: Settings) -> None:
+    def check_settings(self, settings: Settings) -> None:
         if settings.method in NEED_REDUNDANCY and not self.redundant:
             raise InputError(f"method {settings.method} needs many boxes for each object; {settings.model} gives one")
         if settings.resolved_method().dropout and not self.has_dropout:
             raise InputError(f"method {settings.method} needs a convolutional head, which {settings.model} lacks")
 
 
-def above(boxes: Tensor, scores: Tensor, floor: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The result of `decode`, from all boxes (B, A, 4) and scores (B, A, classes)."""
-    require_finite(boxes.sum() + scores.sum())
-    image, anchor = (scores.amax(2) > floor).nonzero(as_tuple=True)
-    return boxes[image, anchor], scores[image, anchor], image
-
-
-def require_finite(values: Tensor) -> None:
-    """NaN is below no threshold and above none, so it would otherwise pass for an empty scene."""
-    if not values.sum().isfinite():
-        raise FloatingPointError("the network's output is not finite")
+def all_boxes(boxes: Tensor, scores: Tensor) -> Decoded:
+    """The result of `decode`, from boxes (B, V, A, 4) and scores (B, V, A, classes)."""
+    view = torch.arange(boxes.shape[1], device=boxes.device)[:, None].expand(*boxes.shape[:3])
+    return Decoded(boxes.flatten(1, 2), scores.flatten(1, 2), view.flatten(1))

@@ -14,8 +14,9 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
+from uq_tta_ros.core.pipeline import Decoded, Decoding
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.models.base import Dropout, Model, above
+from uq_tta_ros.models.base import Model, all_boxes
 
 if TYPE_CHECKING:
     from transformers import BaseImageProcessor, PretrainedConfig, PreTrainedModel
@@ -60,14 +61,12 @@ class HuggingFace(Model):
             digest.update(weight)  # sorted by content, since releases of transformers rename the parameters
         self.digest = digest.hexdigest()
 
-    def decode(
-        self, outputs: Sequence[Tensor], canvas: tuple[int, int], floor: float, dropout: Dropout
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def decode(self, outputs: Sequence[Tensor], decoding: Decoding) -> Decoded:
         logits, boxes = outputs
         # One more output than classes is DETR's "no object"; models without it score each class on its own.
-        scores = logits.softmax(2) if logits.shape[2] > self.outputs else logits.sigmoid()
-        corners = box_convert(boxes, "cxcywh", "xyxy") * boxes.new_tensor(canvas * 2)
-        return above(corners, scores[..., self.classes], floor)
+        scores = logits.softmax(3) if logits.shape[3] > self.outputs else logits.sigmoid()
+        corners = box_convert(boxes, "cxcywh", "xyxy") * boxes.new_tensor(decoding.canvas * 2)
+        return all_boxes(corners, scores[..., self.classes])
 
 
 def _stride(config: "PretrainedConfig") -> int:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from uq_tta_ros.models.base import Dropout, Model, above
+from uq_tta_ros.core.pipeline import Decoded, Decoding
+from uq_tta_ros.models.base import Model, all_boxes
 from uq_tta_ros.models.body import Body, fold_batch_norm
 from uq_tta_ros.models.checkpoint import Checkpoint
 
@@ -39,14 +40,13 @@ class UltralyticsYolo(Model):
         trained = checkpoint.train_args.get("imgsz") or 640
         self.size = int(max(trained) if isinstance(trained, list | tuple) else trained)
 
-    def decode(
-        self, outputs: Sequence[Tensor], canvas: tuple[int, int], floor: float, dropout: Dropout
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def decode(self, outputs: Sequence[Tensor], decoding: Decoding) -> Decoded:
         from ultralytics.utils.tal import dist2bbox, make_anchors
 
-        maps = [last(dropout(features.float())) for last, features in zip(self.last, outputs)]
+        frames_and_views = outputs[0].shape[:2]
+        maps = [last(decoding.dropout(level.float()).flatten(0, 1)) for last, level in zip(self.last, outputs)]
         levels = len(self.strides)
         sides, logits = (torch.cat([level.flatten(2) for level in part], 2) for part in (maps[:levels], maps[levels:]))
         points, strides = make_anchors(maps[:levels], self.strides)
         boxes = dist2bbox(self.distances(sides).mT, points, xywh=False) * strides
-        return above(boxes, logits.mT.sigmoid(), floor)
+        return all_boxes(*(part.unflatten(0, frames_and_views) for part in (boxes, logits.mT.sigmoid())))

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from uq_tta_ros.models.base import Dropout, Model, require_finite
+from uq_tta_ros.core.pipeline import Decoded, Decoding
+from uq_tta_ros.models.base import Model
 from uq_tta_ros.models.body import Body
 from uq_tta_ros.models.checkpoint import Checkpoint
 
@@ -19,7 +20,7 @@ class _Features(Body):
 
 
 class _Level(nn.Module):
-    """The head's last convolution at one stride, as a matrix that is applied only where there may be an object."""
+    """The head's last convolution at one stride, as a matrix, so that it can be applied to some cells alone."""
 
     def __init__(self, convolution: nn.Conv2d, anchors: Tensor, stride: float, classes: int) -> None:
         super().__init__()
@@ -29,19 +30,25 @@ class _Level(nn.Module):
         self.weight, self.bias = nn.Parameter(convolution.weight.flatten(1)[rows]), nn.Parameter(convolution.bias[rows])
         self.anchors, self.stride = nn.Parameter(anchors * stride), stride
 
-    def forward(self, features: Tensor, floor: float) -> tuple[Tensor, Tensor, Tensor]:
-        each = len(self.bias) // len(self.anchors)  # outputs for each anchor
-        # No class score is above its objectness.
-        objectness = linear(features, self.weight[_OBJECTNESS::each], self.bias[_OBJECTNESS::each]).sigmoid()
-        require_finite(objectness)
-        image, row, column = (objectness.amax(3) > floor).nonzero(as_tuple=True)
-        values = linear(features[image, row, column], self.weight, self.bias).sigmoid().unflatten(1, (-1, each))
-        offsets, extents, objectness, classes = values.tensor_split([2, _OBJECTNESS, _OBJECTNESS + 1], -1)
-        scores = classes * objectness
-        centres = (offsets * 2 - 0.5 + torch.stack([column, row], 1)[:, None]) * self.stride
-        halves = (extents * 2) ** 2 * self.anchors / 2
-        cell, anchor = (scores.amax(2) > floor).nonzero(as_tuple=True)
-        return torch.cat([centres - halves, centres + halves], 2)[cell, anchor], scores[cell, anchor], image[cell]
+    def forward(self, features: Tensor, decoding: Decoding) -> Decoded:
+        """From (B, V, rows, columns, channels)."""
+        (frames, _, rows, columns, _), anchors = features.shape, len(self.anchors)
+        each = len(self.bias) // anchors  # outputs for each anchor
+        features = decoding.dropout(features.float()).flatten(1, 3)
+        cell, filled = torch.arange(features.shape[1], device=features.device).expand(frames, -1), None
+        if decoding.sizes.exact:
+            # No class score is above its objectness, so most cells need no more. NaN must stay, to be noticed.
+            objectness = linear(features, self.weight[_OBJECTNESS::each], self.bias[_OBJECTNESS::each]).sigmoid()
+            slots = decoding.sizes.take(~(objectness <= decoding.floor).all(2), "candidates")
+            features, cell, filled = slots.pick(features), slots.rows, slots.filled[..., None, None]
+        values = linear(features, self.weight, self.bias).sigmoid().unflatten(2, (anchors, each))
+        offsets, extents, objectness, classes = values.split([2, 2, 1, each - _OBJECTNESS - 1], 3)
+        position = torch.stack([cell % columns, cell // columns % rows], 2)[:, :, None]
+        centres, halves = (offsets * 2 - 0.5 + position) * self.stride, (extents * 2) ** 2 * self.anchors / 2
+        scores = classes * (objectness if filled is None else objectness * filled)
+        view = (cell // (rows * columns))[..., None].expand(-1, -1, anchors)
+        boxes = torch.cat([centres - halves, centres + halves], 3)
+        return Decoded(boxes.flatten(1, 2), scores.flatten(1, 2), view.flatten(1))
 
 
 class ClassicYolov5(Model):
@@ -58,9 +65,5 @@ class ClassicYolov5(Model):
         self.stride = int(head.stride.max())
         self.size = 1280 if self.stride > 32 else 640  # the P6 models are trained at 1280
 
-    def decode(
-        self, outputs: Sequence[Tensor], canvas: tuple[int, int], floor: float, dropout: Dropout
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        levels = [level(dropout(features.float()), floor) for level, features in zip(self.levels, outputs)]
-        boxes, scores, image = (torch.cat(column) for column in zip(*levels))
-        return boxes, scores, image
+    def decode(self, outputs: Sequence[Tensor], decoding: Decoding) -> Decoded:
+        return Decoded.join([level(features, decoding) for level, features in zip(self.levels, outputs)])

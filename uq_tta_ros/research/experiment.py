@@ -12,6 +12,7 @@ import numpy as np
 from uq_tta_ros.checks import Json
 from uq_tta_ros.core.candidates import Candidates
 from uq_tta_ros.core.clustering import select
+from uq_tta_ros.core.sizes import Exact
 from uq_tta_ros.detector import Detector, start_detector
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.evaluation.matching import FOUND, Matches, match
@@ -106,7 +107,7 @@ class Experiment:
     def run(self, name: str, image: np.ndarray, labels: FrameLabels) -> None:
         truth, matches = self.classes.truth(labels, image.shape[1], image.shape[0]), []
         for method, candidates in zip(self.methods, self._candidates(image)):
-            found = self.detector.fuse(candidates, method)
+            found = self.detector.plan.fuse(candidates, method)
             matches.append(match(found, found.scores > self.detector.plan.settings.min_score, truth, self.classes))
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = self.folder / "partial.npz"
@@ -132,19 +133,20 @@ class Experiment:
         for view, floor in floors.items():
             batches[floor] += (view,)
         runs = [
-            self.detector.candidates(image, Method(views=views, selection=floor)) for floor, views in batches.items()
+            self.detector.plan.candidates(image, Method(views=views, selection=floor))
+            for floor, views in batches.items()
         ]
         pool, everything = sum(batches.values(), ()), join_views(runs)
         taken = {
             views: take_views(everything, pool, views) for views in {m.views for m in self.methods if not m.dropout}
         }
         if any(method.dropout for method in self.methods):
-            sampled = self.detector.candidates(image, METHODS["mc-dropout-tuned"])
+            sampled = self.detector.plan.candidates(image, METHODS["mc-dropout-tuned"])
         selected: dict[tuple, Candidates] = {}  # a sweep over IoUs selects once
         for method in self.methods:
             key = method.views, method.dropout, method.selection, method.nms_each_pass
             if key not in selected:
-                selected[key] = select(sampled if method.dropout else taken[method.views], method)
+                selected[key] = select(sampled if method.dropout else taken[method.views], method, Exact()).compact()
             yield selected[key]
 
     def _file(self, name: str) -> Path:

@@ -22,6 +22,7 @@ from uq_tta_ros.formats.result import Result
 
 Row = dict[str, float]
 Input = TypeVar("Input")
+WARM_UPS = 3  # a GPU captures its graph on the third frame of a shape
 _REST = 0.02  # seconds for the last contestant's threads to stop spinning
 
 
@@ -35,7 +36,7 @@ def race(contestants: Mapping[str, Callable[[Input], object]], inputs: Iterable[
     times: dict[str, list[float]] = defaultdict(list)
     for one in inputs:
         for name, run in contestants.items():
-            for _ in range(0 if times[name] else 2):
+            for _ in range(0 if times[name] else WARM_UPS):
                 run(one)
             time.sleep(_REST)
             start = time.perf_counter()
@@ -59,7 +60,7 @@ def stages(detector: Detector, images: list[np.ndarray]) -> dict[str, Row]:
 
 def node_work(detector: Detector, image: np.ndarray) -> dict[str, Row]:
     """What the node adds to the detector and the transport: reading a frame, and writing an answer of 30 objects."""
-    found = detector.fuse(detector.candidates(image))
+    found = detector.changed(classes="all", min_score=0).run(image).found
     if not len(found):
         return {}
     thirty, times = found[np.arange(30) % len(found)], []

@@ -31,7 +31,7 @@ def run_node(arguments: list[str]) -> int:
         status = _spin(node)
     except KeyboardInterrupt:
         pass
-    if node and not (node.worker.stop(1) and node.answers.painter.stop(1)):
+    if node and not node.stop_threads(1):
         os._exit(status)  # a pass cannot be interrupted, and Python must not be torn down under it
     if node:
         node.destroy_node()

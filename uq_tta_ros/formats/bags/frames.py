@@ -13,7 +13,7 @@ from uq_tta_ros.formats.bags.reader import Bag
 from uq_tta_ros.formats.bags.writer import write_bag
 from uq_tta_ros.formats.frames import Frame, Source
 from uq_tta_ros.formats.messages.camera_info import read_camera_info
-from uq_tta_ros.formats.messages.images import decode_message
+from uq_tta_ros.formats.messages.images import decode_message, jpeg_of
 from uq_tta_ros.formats.messages.records import Record
 from uq_tta_ros.formats.messages.topics import FRAME_NAME_TOPIC, camera_info_topic
 from uq_tta_ros.formats.messages.types import (
@@ -68,7 +68,7 @@ def _frame(record: Record, name: str, info: CameraInfo | None) -> Frame:
     except InputError as error:
         return Frame(name, partial(_fail, error), partial(_fail, error), time_ns=record.time_ns)
     stamp, decode, restamp = stamp_of(message), partial(decode_message, message), partial(_with_header, message)
-    return Frame(name, decode, restamp, stamp, record.time_ns, message.header.frame_id, info)
+    return Frame(name, decode, restamp, stamp, record.time_ns, message.header.frame_id, info, partial(jpeg_of, message))
 
 
 def _camera_info(record: Record) -> CameraInfo | None:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,15 +17,31 @@ from PIL import ExifTags, Image, ImageOps
 
 from uq_tta_ros.checks import MAX_PIXELS, check_frame_size
 from uq_tta_ros.errors import InputError
+from uq_tta_ros.pictures import Jpeg
 
 pi_heif.register_heif_opener()
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF", "HEIF")
 _NOT_BY_OPENCV = ("avif", "heif")
+_quiet = threading.RLock()  # the filters of warnings belong to all threads
 _DEPTHS = (8, 10, 12, 14, 16)  # the bits that cameras use of a 16-bit value
 
 
 def inspect(data: bytes) -> tuple[str, bool]:
     """The file's format, and whether it is known to be stored upright. Decodes no pixels."""
+    kind, upright, _ = _inspect(data)
+    return kind, upright
+
+
+def plain_jpeg(data: bytes) -> Jpeg | None:
+    """If it is a whole, upright colour JPEG."""
+    kind, upright, header = _inspect(data)
+    if kind != "jpeg" or not upright or header.mode != "RGB" or "adobe" in header.info or "progressive" in header.info:
+        return None
+    _check_jpeg_blocks(data)
+    return Jpeg(data, (header.height, header.width, 3))
+
+
+def _inspect(data: bytes) -> tuple[str, bool, Image.Image]:
     if not data:
         raise InputError("the image is empty")
     stream = io.BytesIO(data)
@@ -35,7 +52,7 @@ def inspect(data: bytes) -> tuple[str, bool]:
             raise InputError(f"the {kind.upper()} is an animation; save its frames, or a video")
     if kind == "jpeg":
         _check_jpeg_markers(data[pixels_start:])
-    return kind, upright
+    return kind, upright, header
 
 
 def decode(data: bytes, flags: int) -> np.ndarray:
@@ -89,7 +106,7 @@ def to_8_bits(pixels: np.ndarray) -> np.ndarray:
 @contextmanager
 def _opened(stream: BinaryIO, fault: str) -> Iterator[Image.Image]:
     try:
-        with warnings.catch_warnings():
+        with _quiet, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # remarks on metadata
             image = Image.open(stream, formats=_FORMATS)
             check_frame_size(*image.size)

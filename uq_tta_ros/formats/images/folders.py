@@ -10,9 +10,10 @@ import numpy as np
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.files import files_under, name_within, some_of
 from uq_tta_ros.formats.frames import Frame, Source
-from uq_tta_ros.formats.images.compressed import decode_file, decode_page, inspect, tiff_pages
+from uq_tta_ros.formats.images.compressed import decode_file, decode_page, inspect, plain_jpeg, tiff_pages
 from uq_tta_ros.formats.messages.images import png_message
 from uq_tta_ros.formats.messages.types import CompressedImage, Header
+from uq_tta_ros.pictures import Jpeg
 
 log = logging.getLogger(__name__)
 _TIFF = (".tif", ".tiff")
@@ -42,7 +43,7 @@ def image_source(files: list[Path], root: Path) -> Source:
     frames, problems = [], []
     for file in files:
         name = name_within(root, file)
-        frames.append(Frame(name, partial(_decode, file), partial(_file_message, file)))
+        frames.append(Frame(name, partial(_decode, file), partial(_file_message, file), jpeg=partial(_jpeg, file)))
         try:
             for page in tiff_pages(file) if file.suffix.lower() in _TIFF else ():
                 frames.append(
@@ -58,6 +59,10 @@ def image_source(files: list[Path], root: Path) -> Source:
 
 def _decode(file: Path) -> np.ndarray:
     return decode_file(file.read_bytes())
+
+
+def _jpeg(file: Path) -> Jpeg | None:
+    return plain_jpeg(file.read_bytes()) if file.suffix.lower() in _JPEG else None
 
 
 def _file_message(file: Path, header: Header) -> CompressedImage:

@@ -9,6 +9,7 @@ from uq_tta_ros.checks import check_frame_size
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.images import compressed
 from uq_tta_ros.formats.messages.types import CompressedImage, Header, Image, Message
+from uq_tta_ros.pictures import Jpeg
 
 
 class Encoding(NamedTuple):
@@ -85,17 +86,33 @@ def _decode_raw(message: Image) -> np.ndarray:
     return _to_bgr(pixels.reshape(rows, width, channels), name)
 
 
+def jpeg_of(message: Message) -> Jpeg | None:
+    """If decoding its bytes is all that `decode_message` would do."""
+    return (
+        compressed.plain_jpeg(bytes(message.data))
+        if hasattr(message, "format") and not _read_format(message)[1]
+        else None
+    )
+
+
 def _decode_compressed(message: CompressedImage) -> np.ndarray:
-    """The format is `jpeg`, `png`, or as compressed_image_transport writes it: `rgb8; jpeg compressed bgr8`."""
-    original, has_two_parts, payload = (part.strip() for part in message.format.lower().partition(";"))
-    if original in _DEPTH or "compresseddepth" in message.format.lower():
-        raise InputError(_NOT_A_PICTURE.format(f"{message.format!r:.60}"))
+    original, swapped = _read_format(message)
     pixels = compressed.decode(bytes(message.data), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     if pixels.ndim == 2:
         return _to_bgr(pixels, original if original.startswith("bayer") and original in ENCODINGS else "mono8")
-    # That transport's subscriber reads a colour payload as RGB unless the format says BGR.
-    swapped = has_two_parts and original.startswith(("rgb", "bgr")) and "compressed bgr" not in payload
     return _to_bgr(pixels, "rgb8" if swapped else "bgr8")
+
+
+def _read_format(message: CompressedImage) -> tuple[str, bool]:
+    """The original encoding, and whether red and blue are swapped.
+
+    The format is `jpeg`, `png`, or as compressed_image_transport writes it: `rgb8; jpeg compressed bgr8`.
+    """
+    original, has_two_parts, payload = (part.strip() for part in message.format.lower().partition(";"))
+    if original in _DEPTH or "compresseddepth" in message.format.lower():
+        raise InputError(_NOT_A_PICTURE.format(f"{message.format!r:.60}"))
+    # That transport's subscriber reads a colour payload as RGB unless the format says BGR.
+    return original, bool(has_two_parts and original.startswith(("rgb", "bgr")) and "compressed bgr" not in payload)
 
 
 def _to_bgr(pixels: np.ndarray, name: str) -> np.ndarray:

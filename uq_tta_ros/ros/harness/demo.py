@@ -18,9 +18,9 @@ from uq_tta_ros.formats.messages.types import IMAGE, header
 from uq_tta_ros.formats.protection import protect, protect_pictures
 from uq_tta_ros.formats.result import Result
 from uq_tta_ros.models import load_model
-from uq_tta_ros.models.weights import DownloadError, find_weights
 from uq_tta_ros.ros.harness.client import running_node
 from uq_tta_ros.settings import DEFAULT_MODEL, GivenSettings
+from uq_tta_ros.weights import DownloadError, find_weights
 
 SPARE_MODEL = "facebook/detr-resnet-50"
 

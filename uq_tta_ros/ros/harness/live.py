@@ -13,7 +13,6 @@ from uq_tta_ros.detections import Detections
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.messages.detections import from_message
-from uq_tta_ros.formats.messages.images import image_message
 from uq_tta_ros.formats.messages.types import header
 from uq_tta_ros.formats.result import Result
 from uq_tta_ros.geometry.lens import named_rectified
@@ -74,14 +73,3 @@ class LiveRun:
         median, p99 = np.percentile(self.latencies or [0], [50, 99]).tolist()
         counts = {"played": self.played, "answered": len(self.latencies), "dropped": self.played - len(self.latencies)}
         return counts | {"latency_ms": {"median": median, "p99": p99}}
-
-
-def answer_times(settings: GivenSettings, images: list[np.ndarray]) -> list[float]:
-    """Milliseconds from publishing each image to its answer, once the node is warm."""
-    times = []
-    with running_node(settings) as client:
-        for image in [images[0], *images]:
-            message, sent = image_message(image, header(0, "camera")), time.time_ns()
-            client.send(message)
-            times.append((client.take(client.answers).time_ns - sent) / 1e6)
-    return times[1:]

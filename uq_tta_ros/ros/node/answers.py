@@ -36,10 +36,10 @@ class Answer(NamedTuple):
 class Answers:
     """Messages go out already serialised, which is several times quicker than filling rclpy's classes."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, prefix: str) -> None:
         def publisher(kind: type, name: str, **qos: object) -> Publisher:
-            options = overridden_policies(node, f"~/{name}", "publisher")
-            return node.create_publisher(kind, f"~/{name}", QoSProfile(**qos), qos_overriding_options=options)
+            options = overridden_policies(node, prefix + name, "publisher")
+            return node.create_publisher(kind, prefix + name, QoSProfile(**qos), qos_overriding_options=options)
 
         self._node = node
         self._detections = publisher(UncertainDetectionArray, "detections", depth=10)
@@ -68,7 +68,8 @@ class Answers:
         if self._image.get_subscription_count() or self._markers.get_subscription_count():
             self.painter.offer(answer)
 
-    def _paint(self, answer: Answer) -> None:
+    def _paint(self, newest: list[Answer]) -> None:
+        (answer,) = newest
         found, head = answer.result.detections, header(answer.result.stamp_ns, answer.result.frame_id)
         try:
             if self._image.get_subscription_count():

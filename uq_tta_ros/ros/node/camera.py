@@ -73,9 +73,12 @@ class Follower:
 
 
 class Camera:
-    def __init__(self, node: Node, on_image: Callable[..., None], on_info: Callable[..., None]) -> None:
+    def __init__(
+        self, node: Node, topic: str | None, on_image: Callable[..., None], on_info: Callable[..., None]
+    ) -> None:
+        """With no `topic` it is the node's one camera, on `image`."""
         self.node, self.images, self.info = node, Follower(node, on_image), Follower(node, on_info)
-        self.topic, self.compressed_topic, self.info_topic = camera_topics(node)
+        self.topic, self.compressed_topic, self.info_topic = camera_topics(node, topic)
 
     def update(self, transport: str) -> None:
         self.images.follow(*self._choose(transport))
@@ -89,11 +92,13 @@ class Camera:
         topic, kind = self._choose(transport)
         present, offered = self.node.get_publishers_info_by_topic(topic), publishers(self.node, topic, kind)
         if not present:
-            own = self.node.resolve_topic_name("~/image_annotated")
+            own = f"{self.node.get_fully_qualified_name()}/"
             others = [
                 name
                 for name, kinds in self.node.get_topic_names_and_types()
-                if {IMAGE, COMPRESSED_IMAGE} & {*kinds} and name != own and self.node.count_publishers(name)
+                if {IMAGE, COMPRESSED_IMAGE} & {*kinds}
+                and not name.startswith(own)
+                and self.node.count_publishers(name)
             ]
             return f"no publisher on {topic}. Image topics that exist: {', '.join(others) or 'none'}"
         if not offered:
@@ -114,14 +119,14 @@ class Camera:
         return next((option for option in options if publishers(self.node, *option)), options[0])
 
 
-def camera_topics(node: Node) -> tuple[str, str, str]:
+def camera_topics(node: Node, topic: str | None = None) -> tuple[str, str, str]:
     """Image, compressed image and camera info. The last two follow the first, unless they are remapped themselves."""
 
     def remapped(name: str) -> str | None:
         resolved = node.resolve_topic_name(name)
-        return resolved if resolved != node.resolve_topic_name(name, only_expand=True) else None
+        return resolved if not topic and resolved != node.resolve_topic_name(name, only_expand=True) else None
 
-    image = node.resolve_topic_name("image")
+    image = node.resolve_topic_name(topic or "image")
     compressed = remapped("image/compressed") or f"{image.removesuffix('/compressed')}/compressed"
     return image, compressed, remapped("camera_info") or camera_info_topic(image)
 

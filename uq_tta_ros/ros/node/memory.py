@@ -3,8 +3,7 @@
 import ctypes
 import gc
 import platform
-
-import torch
+import sys
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -18,5 +17,6 @@ def trim_heap() -> None:
 def release_network() -> None:
     """Once nothing refers to the detector. A runtime and its cache refer to each other, so it needs a collection."""
     gc.collect()
-    torch.cuda.empty_cache()
+    if torch := sys.modules.get("torch"):  # an exported file runs without it
+        torch.cuda.empty_cache()
     trim_heap()

@@ -13,6 +13,7 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import NodeSettings, Settings
 
 FIELDS = Settings.model_fields | NodeSettings.model_fields
+_AT_START = ("autostart", "cameras")
 _ROS_OWN = ("qos_overrides.", "use_sim_time", "start_type_description_service")
 
 
@@ -25,7 +26,10 @@ def check(values: dict[str, object]) -> tuple[Settings, NodeSettings]:
     def part(fields: dict[str, FieldInfo]) -> dict[str, object]:
         return {name: value for name, value in values.items() if name in fields}
 
-    return Settings.of(part(Settings.model_fields)), NodeSettings.of(part(NodeSettings.model_fields))
+    settings, options = Settings.of(part(Settings.model_fields)), NodeSettings.of(part(NodeSettings.model_fields))
+    if settings.mask and len(options.cameras) > 1:
+        raise InputError("mask: each camera sees the robot's body elsewhere, so give one for each in 'masks'")
+    return settings, options
 
 
 def declare(node: Node, arguments: list[str]) -> tuple[Settings, NodeSettings]:
@@ -57,7 +61,7 @@ def _keys(content: object) -> set[object]:
 
 def _descriptor(name: str, field: FieldInfo) -> ParameterDescriptor:
     # Typed dynamically, so that 1 passes for 1.0 and a list for a text with commas. The settings check the value.
-    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True, read_only=name == "autostart")
+    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True, read_only=name in _AT_START)
     limits = [getattr(rule, side) for side in ("ge", "le") for rule in field.metadata if hasattr(rule, side)]
     if limits and isinstance(field.default, float):
         descriptor.floating_point_range = [FloatingPointRange(from_value=float(limits[0]), to_value=float(limits[1]))]
