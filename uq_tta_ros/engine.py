@@ -18,6 +18,7 @@ class Engine(ABC):
     calibration_note: str  # where it came from, and what it promises
     frame_size: tuple[int, int]  # the width and height of a frame that it is sure to take
     batch_size = 1  # how many frames are worth running at once
+    starts_cold = True  # its first frame takes far longer than the others
     decodes_jpeg = False  # it takes a `Jpeg`, and decodes it sooner than the host would
 
     def __init__(self, settings: Settings, names: tuple[str, ...]) -> None:

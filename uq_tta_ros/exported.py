@@ -54,7 +54,8 @@ class Exported(Engine):
         self._outputs = [one.name for one in session.get_outputs() if one.name.startswith(TABLE_PREFIX)]
         self.calibration_name, self.calibration_note = about.calibration_name, about.calibration_note
         self.frame_size = about.width, about.height
-        self.batch_size = 1 if session.get_providers()[0] == "CPUExecutionProvider" else 8
+        self.starts_cold = on_gpu = session.get_providers()[0] != "CPUExecutionProvider"
+        self.batch_size = 8 if on_gpu else 1
 
     @classmethod
     def open(cls, given: Settings) -> "Exported":

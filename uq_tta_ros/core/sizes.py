@@ -59,6 +59,8 @@ class Exact(Sizes):
     exact = True
 
     def take(self, mask: Tensor, kind: Kind) -> Slots:
+        if mask.shape[:-1] == (1,) and (found := mask[0].nonzero()[:, 0]).numel():  # the usual case, in fewer steps
+            return Slots(found[None], torch.ones_like(found, dtype=torch.bool)[None], found)
         ranks, rows = mask.cumsum(-1, dtype=torch.int32), mask.shape[-1]
         places = torch.arange(max(1, int(ranks[..., -1].max())), dtype=ranks.dtype, device=ranks.device)
         index = torch.searchsorted(ranks, places.expand(*ranks.shape[:-1], -1).contiguous(), right=True)

@@ -11,6 +11,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -33,11 +34,15 @@ PEERS_NOTE = "Ultralytics runs its YOLOv5s architecture untrained, so it has no 
 
 
 class _PapersPixels(OpenCvPixels):
-    """torchvision augments, and OpenCV letterboxes."""
+    """torchvision augments an RGB frame, and OpenCV letterboxes it."""
 
     @staticmethod
-    def recolour(bgr: Tensor, view: View) -> Tensor:
-        image = bgr[0].permute(2, 0, 1)
+    def resample(rgb: Tensor, width: int, height: int, mirror: bool = False) -> Tensor:
+        return torch.from_numpy(cv2.resize(rgb[0].numpy(), (width, height)))[None]
+
+    @staticmethod
+    def recolour(rgb: Tensor, view: View) -> Tensor:
+        image = rgb[0].permute(2, 0, 1)
         if view.contrast != 1:
             return transforms.adjust_contrast(image, view.contrast).permute(1, 2, 0)[None]
         return transforms.adjust_brightness(image, view.brightness).permute(1, 2, 0)[None]
@@ -51,7 +56,7 @@ def paper_loop(detector: Detector) -> Contestant:
 
     @torch.inference_mode()
     def run(image: np.ndarray) -> Detections:
-        frame, layout, parts = torch.from_numpy(image.copy())[None], plan.pipeline(*image.shape[1::-1]).layout, []
+        frame, layout, parts = torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))[None], plan.pipeline(*image.shape[1::-1]).layout, []
         for index in range(len(layout.views)):
             view = layout.render(frame, index, _PapersPixels).permute(0, 3, 1, 2).contiguous().to(plan.runtime.device)
             outputs = [output[None] for output in network(view / 255)]

@@ -22,7 +22,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 log = logging.getLogger(__name__)
-_CACHE_FORMAT = 1  # raise it when a model's `network` changes
+_CACHE_FORMAT = 2  # raise it when a model's `network` changes
 _MOST_COMPILED = 48  # frames of all shapes have 39 canvases between them at a size of 640
 _MOST_READY = 6  # the others give their buffers back
 

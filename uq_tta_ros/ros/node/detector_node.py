@@ -42,7 +42,8 @@ class DetectorNode(LifecycleNode):
     def on_configure(self, _: LifecycleState) -> TransitionCallbackReturn:
         try:
             detector = Detector(**dict(self.settings))
-            detector.warm_up()
+            if detector.engine.starts_cold:
+                detector.warm_up()
             self._use(detector, self.options)
         except Exception as error:  # rclpy would swallow it without a word
             self.get_logger().error(str(error) if isinstance(error, InputError) else repr(error))
