@@ -17,6 +17,7 @@ from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
+import torch
 from blinding import KINDS, blinded
 from fit_calibrations import DASHCAMS, fit_stage
 from study import COLUMNS, Frames, KeepingDetector, Scored, examples_of, heading, row, score
@@ -209,12 +210,14 @@ def blind(data: Path) -> None:
 
 def precision(data: Path) -> None:
     """The default runtime less the same in fp32, on the fitting frames that DATA has."""
-    fast, plain = Detector(classes="all"), Detector(classes="all", precision="full")
-    plain = plain if plain.plan.runtime.device.type == "cpu" else plain.changed(runtime="eager")
+    if torch.cuda.is_available():
+        fast, plain = Detector(classes="all"), Detector(classes="all", runtime="eager", precision="full")
+    else:
+        fast, plain = (KeepingDetector(classes="all", precision=precision) for precision in ("auto", "full"))
     metrics = {"map": 2, "nll": 3, "coverage": 4, "ece": 4}
     print(f"{fast.engine.description}, less {plain.engine.description}")
     heading("Method", "Frames", *(COLUMNS[key][0] for key in metrics))
-    for method, folder in product(SHIPPED_METHODS, sorted(data.glob("*/fit"))):
+    for method, folder in product(("balanced", "fast", "accurate"), sorted(data.glob("*/fit"))):
         frames = Frames(folder)
         ours, theirs = (score(one.changed(method=method), frames).draws for one in (fast, plain))
         row(

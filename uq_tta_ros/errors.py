@@ -15,3 +15,8 @@ class PartialInputError(InputError):
 
 class BlindWarning(UserWarning):
     """Nothing could have been seen in a frame, so its lack of detections does not mean that nothing is there."""
+
+
+def first_line(error: Exception) -> str:
+    """Of a library's error, which may run to pages."""
+    return (str(error).strip() or repr(error)).splitlines()[0]

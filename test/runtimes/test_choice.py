@@ -12,11 +12,11 @@ from uq_tta_ros.runtimes import choice, int8
 from uq_tta_ros.runtimes.eager import Eager
 from uq_tta_ros.runtimes.ranges import SHIPPED
 
-VNNI = pytest.mark.skipif(not int8.chip_gains(), reason="needs a CPU with VNNI")
+INT8 = pytest.mark.skipif(not int8.chip_gains(), reason="needs a CPU with AVX2")
 SMALL = {"method": "fast", "size": 320}
 
 
-@VNNI
+@INT8
 def test_int8_is_the_default_for_our_methods_and_not_for_the_papers(detector):
     assert detector().engine.description == "cpu, OpenVINO, int8" and not detector().engine.fallback
     assert "int8" not in detector().changed(method="paper").engine.description
@@ -28,7 +28,7 @@ def test_a_chip_that_does_not_gain_keeps_floats(data, monkeypatch):
     assert "OpenVINO" in engine.description and "int8" not in engine.description and not engine.fallback
 
 
-@VNNI
+@INT8
 def test_int8_that_disagrees_with_the_plain_path_is_not_used(detector, street, tmp_path, caplog):
     ranges = json.loads(SHIPPED.read_text())
     for layer in ranges["layers"].values():
@@ -41,7 +41,7 @@ def test_int8_that_disagrees_with_the_plain_path_is_not_used(detector, street, t
         Detector(ranges=tmp_path / "bad.json", precision="int8", **SMALL)
 
 
-@VNNI
+@INT8
 def test_other_weights_run_in_int8_with_ranges_of_their_own(cli, detector, data, street, tmp_path):
     other, out = {"model": "yolov5n.pt", "device": "cpu"}, tmp_path / "ranges.json"
     assert "uq-tta quantise" in detector(model="yolov5n.pt").engine.fallback
@@ -92,3 +92,10 @@ def test_the_plain_path_stands_in_for_a_cuda_graph_and_says_why(detector, street
         and next(one.plan.model.parameters()).dtype == torch.float32
     )
     assert_same(one(street), expected)
+
+
+def test_a_network_that_openvino_cannot_convert_runs_plainly(data, street, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delattr(torch.export, "export")
+    one = Detector(device="cpu", **SMALL)
+    assert "OpenVINO cannot convert" in one.engine.fallback and "eager" in one.engine.description and len(one(street))

@@ -11,13 +11,24 @@ from uq_tta_ros.models.checkpoint import Checkpoint
 Module = TypeVar("Module", bound=nn.Module)
 
 
+class _Doubling(nn.Module):
+    """`Upsample` with sizes in whole numbers, since OpenVINO cannot follow a size through a float."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return nn.functional.interpolate(features, [2 * side for side in features.shape[2:]])
+
+
+def _doubles(layer: nn.Module) -> bool:
+    return isinstance(layer, nn.Upsample) and (layer.mode, layer.scale_factor) == ("nearest", 2)
+
+
 class Body(nn.Module):
     """Runs every layer before the head, and returns the feature maps that the head reads."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
         *layers, head = checkpoint.layers
-        self.layers = fold_batch_norm(nn.ModuleList(layers))
+        self.layers = fold_batch_norm(nn.ModuleList(_Doubling() if _doubles(layer) else layer for layer in layers))
         self.sources = [layer.f for layer in layers]
         self.taps = list(head.f)
         first = next(one for one in self.layers.modules() if isinstance(one, nn.Conv2d))

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from uq_tta_ros.core.pipeline import Pipeline
-from uq_tta_ros.errors import InputError
+from uq_tta_ros.errors import InputError, first_line
 from uq_tta_ros.models import Model
 from uq_tta_ros.runtimes.agreement import outputs_differ, sample_picture, tables_differ
 from uq_tta_ros.runtimes.cuda_graph import CudaGraphs
@@ -59,7 +59,16 @@ class Runtimes:
                 raise InputError("runtime openvino is not installed: pip install openvino")
             log.warning(why := "OpenVINO is not installed, so the slower plain PyTorch path runs: pip install openvino")
             return self._plain, why
-        return self._openvino(coarse, pipeline_for)
+        try:
+            return self._openvino(coarse, pipeline_for)
+        except InputError:
+            raise
+        except Exception as error:  # a new PyTorch can be ahead of OpenVINO's converter
+            why = f"OpenVINO cannot convert the network: {first_line(error)}"
+        if runtime == "openvino":
+            raise InputError(why)
+        log.warning("Running on %s, since %s", self._plain.description, why)
+        return self._plain, why
 
     def _cuda_graph(self, coarse: bool, pipeline_for: PipelineFor) -> tuple[Runtime, str]:
         runtime, precision = self._settings.runtime, self._settings.precision
@@ -118,7 +127,7 @@ class Runtimes:
                 return self._made.setdefault(name, fast), ""
             why = f"{name} disagrees with the plain path: {difference}"
         except Exception as error:  # neither CUDA nor OpenVINO has a common error type
-            why = f"{name} cannot be built: {str(error).strip().splitlines()[0] if str(error).strip() else repr(error)}"
+            why = f"{name} cannot be built: {first_line(error)}"
         if required:
             raise InputError(why)
         slower = otherwise()

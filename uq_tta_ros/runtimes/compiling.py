@@ -22,6 +22,8 @@ import platformdirs
 import torch
 from torch import Tensor
 
+from uq_tta_ros.errors import first_line
+
 log = logging.getLogger(__name__)
 Function = Callable[[Tensor], Tensor]
 _PACKAGE = Path(__file__).parent.parent
@@ -59,7 +61,7 @@ class Compiler:
             except Exception as error:  # neither Inductor nor Triton has a common error type
                 self._stopped = True
                 if not _ending.is_set():
-                    self._report(f"the graph cannot be compiled: {(str(error).strip() or repr(error)).splitlines()[0]}")
+                    self._report(f"the graph cannot be compiled: {first_line(error)}")
             finally:
                 _running.discard(threading.current_thread())
 
@@ -166,4 +168,4 @@ if __name__ == "__main__":
         _compile(*sys.argv[1:])
     except Exception as error:
         logging.exception("Compiling failed")
-        sys.exit((str(error).strip() or repr(error)).splitlines()[0])
+        sys.exit(first_line(error))

@@ -16,6 +16,7 @@ from uq_tta_ros.runtimes.ranges import Range, Ranges
 ops = openvino.opset13
 _PASSING = ("Concat", "MaxPool", "Interpolate", "Split", "VariadicSplit")  # these only move values about
 _TOP = 255  # the highest level
+_TOP_WEIGHT = 63  # without VNNI, x86 adds pairs of products in 16 bits. So every chip gives the same answers
 
 
 class _Group(NamedTuple):
@@ -27,16 +28,16 @@ class _Group(NamedTuple):
 
 
 def chip_gains() -> bool:
-    """Without VNNI, x86 adds int8 products in 16 bits, which can overflow. On Arm it has not been measured."""
+    """It does on x86 from AVX2 on, and most with VNNI. On Arm it has not been measured."""
     flags = Path("/proc/cpuinfo").read_text().split() if Path("/proc/cpuinfo").exists() else []
-    return not {"avx512_vnni", "avx_vnni", "amx_int8"}.isdisjoint(flags)
+    return "avx2" in flags
 
 
 def quantise(network: openvino.Model, ranges: Ranges) -> openvino.Model:
     network, groups = network.clone(), list[_Group]()
     convolutions = [node for node in network.get_ordered_ops() if node.get_type_name() == "Convolution"]
     for index, convolution in enumerate(convolutions):
-        name = convolution.get_friendly_name().removeprefix("__module.network.").partition("/")[0]
+        name = convolution.get_friendly_name()
         if name not in ranges.layers:
             raise ValueError(f"the ranges lack the layer {name}")
         measured = ranges.layers[name]
@@ -65,7 +66,7 @@ def _sources(tensor: openvino.Output) -> Iterator[openvino.Output]:
 
 def _round_weights(convolution: openvino.Node, measured: Range) -> None:
     weights = convolution.input_value(1).get_node().data
-    steps = np.maximum(np.abs(weights).max((1, 2, 3), keepdims=True), 1e-12) / 127
+    steps = np.maximum(np.abs(weights).max((1, 2, 3), keepdims=True), 1e-12) / _TOP_WEIGHT
     levels = np.round(weights / steps)
     rounded = ops.multiply(ops.convert(ops.constant(levels.astype(np.int8)), "f32"), ops.constant(steps))
     convolution.input(1).replace_source_output(rounded.output(0))

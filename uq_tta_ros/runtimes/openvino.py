@@ -22,7 +22,7 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 log = logging.getLogger(__name__)
-_CACHE_FORMAT = 2  # raise it when a model's `network` changes
+_CACHE_FORMAT = 3  # raise it when a model's `network` changes
 _MOST_COMPILED = 48  # frames of all shapes have 39 canvases between them at a size of 640
 _MOST_READY = 6  # the others give their buffers back
 
@@ -92,16 +92,33 @@ def convert(model: Model) -> openvino.Model:
             return _read(cached)
         except Exception:  # neither library has a common error type
             log.warning("The cache %s is damaged, so it is made again", cached)
-    example = torch.zeros(1, 2 * model.stride, 3 * model.stride, 3, dtype=torch.uint8)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the tracer's remarks are not the user's concern
-        network = openvino.convert_model(FromLevels(model.network).eval(), example_input=example)
+    network = _traced(model)
     try:
         _write(network, cached)
         # In bf16 a network that was read gives slightly other numbers, and a first run must equal the next.
         return _read(cached)
     except (OSError, RuntimeError) as error:
         log.debug("The converted network is not cached: %s", error)
+    return network
+
+
+def _traced(model: Model) -> openvino.Model:
+    """Each convolution has its layer's name, by which int8 finds its range."""
+    example = torch.zeros(1, 4 * model.stride, 6 * model.stride, 3, dtype=torch.uint8)
+    sides = {axis: model.stride * torch.export.Dim(f"side{axis}", min=2, max=4096) for axis in (1, 2)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the tracer's remarks are not the user's concern
+        program = torch.export.export(
+            FromLevels(model.network).eval(), (example,), dynamic_shapes=[sides], strict=False
+        )
+        network = openvino.convert_model(program)
+    layers = ((name, layer) for name, layer in model.network.named_modules() if isinstance(layer, torch.nn.Conv2d))
+    names = {layer.weight.detach().numpy().tobytes(): name for name, layer in layers}
+    for node in network.get_ordered_ops():
+        if node.get_type_name() == "Convolution" and isinstance(
+            weights := node.input_value(1).get_node(), openvino.op.Constant
+        ):
+            node.set_friendly_name(names.get(weights.data.tobytes(), node.get_friendly_name()))
     return network
 
 

@@ -1,6 +1,6 @@
-# Builds vision_msgs from its .msg files, for the wheel environment, which has no such package.
+# Builds a package of messages from its .msg files, for the wheel environment, which has no such package.
 cmake_minimum_required(VERSION 3.16)
-project(vision_msgs)
+project(@NAME@)
 
 find_package(ament_cmake REQUIRED)
 find_package(rosidl_default_generators REQUIRED)

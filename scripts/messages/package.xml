@@ -1,8 +1,8 @@
 <?xml version="1.0"?>
 <package format="3">
-  <name>vision_msgs</name>
-  <version>4.1.1</version>
-  <description>A local build of the vision_msgs definitions, for the wheel environment.</description>
+  <name>@NAME@</name>
+  <version>0.0.0</version>
+  <description>A local build of the @NAME@ definitions, for the wheel environment.</description>
   <maintainer email="maintainers@example.org">The uq_tta_ros maintainers</maintainer>
   <license>Apache-2.0</license>
   <buildtool_depend>ament_cmake</buildtool_depend>
