@@ -4,13 +4,16 @@ project(uq_tta_ros)
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
+find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 find_package(vision_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/TrackedObject.msg
+  msg/TrackedObjectArray.msg
   msg/UncertainDetection.msg
   msg/UncertainDetectionArray.msg
-  DEPENDENCIES std_msgs vision_msgs
+  DEPENDENCIES geometry_msgs std_msgs vision_msgs
 )
 
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)

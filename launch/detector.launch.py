@@ -1,4 +1,4 @@
-"""The detector, and optionally a bag to feed it and RViz to show it."""
+"""The detector, and optionally the tracker, a bag to feed it and RViz to show it."""
 
 from pathlib import Path
 
@@ -27,6 +27,13 @@ PARAMETERS = {
     "transport": (str, "auto, raw or compressed"),
     "use_sim_time": (bool, "Take the time from /clock"),
 }
+TRACKER_PARAMETERS = {
+    "points": (str, "For the tracker: topics of point clouds or aligned depth images, with commas between"),
+    "fixed_frame": (str, "For the tracker: the frame to track in"),
+    "camera_height": (float, "For the tracker: metres above the ground, where TF does not say"),
+    "camera_pitch": (float, "For the tracker: radians downward, where TF does not say"),
+    "sizes": (str, "For the tracker: classes' height, width and length in metres, as in cone=0.7x0.3x0.3"),
+}
 ARGUMENTS = {
     "image": ("image", "The camera's image topic"),
     "params_file": (str(CONFIG / "detector.yaml"), "A YAML file of parameters"),
@@ -36,6 +43,7 @@ ARGUMENTS = {
     "frame": ("", "RViz's fixed frame; the camera's frame_id shows the markers without TF"),
 }
 FLAGS = {
+    "track": "Start the tracker",
     "rviz": "Start RViz",
     "shared_memory": "Use a Fast DDS profile that carries large images without loss; the camera needs it too",
     "respawn": "Restart the node if it ends, as it does when it loses its GPU",
@@ -43,11 +51,14 @@ FLAGS = {
 
 
 def nodes(context: LaunchContext) -> list:
-    given = {name: LaunchConfiguration(name).perform(context) for name in (*PARAMETERS, *ARGUMENTS, *FLAGS)}
+    given = {
+        name: LaunchConfiguration(name).perform(context)
+        for name in (*PARAMETERS, *TRACKER_PARAMETERS, *ARGUMENTS, *FLAGS)
+    }
     on = {name: given[name].lower() == "true" for name in FLAGS}
     changes = {
         name: ParameterValue(LaunchConfiguration(name), value_type=kind)
-        for name, (kind, _) in PARAMETERS.items()
+        for name, (kind, _) in (PARAMETERS | TRACKER_PARAMETERS).items()
         if given[name]
     }
     params_file = Path(given["params_file"]).expanduser().resolve(strict=True)  # launch would only warn, and go on
@@ -61,11 +72,14 @@ def nodes(context: LaunchContext) -> list:
     ending = {"respawn": True, "respawn_delay": 2.0} if on["respawn"] else {}
     parameters = [params_file, changes] if changes else [params_file]  # the node warns of a file that sets nothing
     actions.append(Node(arguments=["node"], parameters=parameters, **ending, **ours))
+    if on["track"]:
+        actions.append(Node(arguments=["tracker"], parameters=parameters, **ending, **ours))
     if given["bag"]:
         topic = ["--topic", given["bag_topic"]] if given["bag_topic"] else []
         actions.append(Node(arguments=["play", str(Path(given["bag"]).expanduser()), *topic], **ours))
     if on["rviz"]:
-        arguments = ["-d", str(CONFIG / "detector.rviz"), *(["-f", given["frame"]] if given["frame"] else [])]
+        frame = given["frame"] or (on["track"] and (given["fixed_frame"] or "odom"))
+        arguments = ["-d", str(CONFIG / "detector.rviz"), *(["-f", frame] if frame else [])]
         clock = {"use_sim_time": given["use_sim_time"].lower() == "true"}
         actions.append(Node(package="rviz2", executable="rviz2", arguments=arguments, parameters=[clock], **common))
     return actions
@@ -80,7 +94,7 @@ def generate_launch_description() -> LaunchDescription:
             ),
             *(
                 DeclareLaunchArgument(name, default_value="", description=text)
-                for name, (_, text) in PARAMETERS.items()
+                for name, (_, text) in (PARAMETERS | TRACKER_PARAMETERS).items()
             ),
             *(
                 DeclareLaunchArgument(name, default_value="false", description=text, choices=FLAG)

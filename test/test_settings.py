@@ -7,6 +7,7 @@ from conftest import ROOT
 from uq_tta_ros import InputError
 from uq_tta_ros.classes import choose_classes, confusable_classes
 from uq_tta_ros.settings import NodeSettings, Settings, View
+from uq_tta_ros.track_settings import TrackerNodeSettings
 
 FIELDS = Settings.model_fields | NodeSettings.model_fields
 
@@ -55,7 +56,10 @@ def test_the_parameter_file_holds_every_default():
     assert listed == {name: field.default for name, field in FIELDS.items()}
 
 
-def test_the_docs_list_every_setting_as_the_code_declares_it():
-    rows = re.findall(r"^\| `(\w+)` \| `(.*)` \| (.*) \|$", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+@pytest.mark.parametrize(
+    ("page", "fields"), [("settings", FIELDS | View.model_fields), ("tracking", TrackerNodeSettings.model_fields)]
+)
+def test_the_docs_list_every_setting_as_the_code_declares_it(page, fields):
+    rows = re.findall(r"^\| `(\w+)` \| `(.*)` \| (.*) \|$", (ROOT / f"docs/{page}.md").read_text(), re.MULTILINE)
     listed = {name: (yaml.safe_load(default), text) for name, default, text in rows}
-    assert listed == {name: (field.default, field.description) for name, field in (FIELDS | View.model_fields).items()}
+    assert listed == {name: (field.default, field.description) for name, field in fields.items()}

@@ -87,11 +87,12 @@ class Detections(Columns[np.ndarray]):
 
     def __getitem__(self, index: int | np.integer | slice | list[int] | np.ndarray) -> Detections:
         rows = [index] if isinstance(index, int | np.integer) else index
-        return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
+        taken: dict[str, Any] = {name: getattr(self, name)[rows] for name in COLUMNS}
+        return replace(self, **taken)
 
     def __add__(self, other: Detections) -> Detections:
         """These, followed by those."""
-        joined = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in COLUMNS}
+        joined: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in COLUMNS}
         return replace(self, **joined)
 
     def fault(self) -> str:

@@ -144,6 +144,7 @@ def _read_views(value: object) -> object:
 
 
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_split)]
 
 
 class Settings(Options):
@@ -157,7 +158,7 @@ class Settings(Options):
     )
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N. auto takes a GPU if there is one.")
     min_score: float = Field(0.25, ge=0, le=1, description="Publish detections whose score is above this.")
-    classes: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
+    classes: Texts = Field(
         "auto",
         validate_default=True,
         min_length=1,
@@ -250,13 +251,13 @@ LensSetting = Literal["auto", "raw", "rectified"]
 class NodeSettings(Options):
     """What only the node needs."""
 
-    cameras: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
+    cameras: Texts = Field(
         "",
         validate_default=True,
         max_length=64,
         description="Image topics with commas between, in place of image. Each gets its own outputs.",
     )
-    masks: Annotated[tuple[str, ...], BeforeValidator(_split)] = Field(
+    masks: Texts = Field(
         "",
         validate_default=True,
         description="A mask for each of the cameras, in their order, with none for a camera that needs none.",

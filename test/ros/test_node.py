@@ -26,6 +26,7 @@ from uq_tta_ros.drawing.boxes import draw
 from uq_tta_ros.formats.messages.detections import from_message
 from uq_tta_ros.formats.messages.images import decode_message
 from uq_tta_ros.formats.messages.types import stamp_of
+from uq_tta_ros.msg import UncertainDetectionArray
 from uq_tta_ros.ros.node.parameters import FIELDS
 
 EMPTY = empty_scene()
@@ -218,25 +219,20 @@ def test_bearings_and_markers_given_camera_info(rig, street):
     assert [one.action for one in markers.get(timeout=10).markers] == [Marker.DELETEALL]
 
 
-def test_the_examples_read_the_running_node(rig, street, tmp_path):
+def test_the_example_reads_the_running_node(rig, street, tmp_path):
     need(find_spec("cv_bridge"), "cv_bridge")
-    base, camera = f"{rig.node.get_namespace()}/uq_tta_detector", rig.camera()
-    saver = [
-        ROOT / "examples/save_annotated.py",
-        tmp_path / "a.png",
-        "--ros-args",
-        "-r",
-        f"annotated:={base}/image_annotated",
-    ]
-    tracker = [ROOT / "examples/tracker.py", "--ros-args", "-r", f"detections:={base}/detections"]
-    with (
-        (tmp_path / "tracks").open("w") as tracks,
-        Popen([sys.executable, *saver]) as saving,
-        Popen([sys.executable, *tracker], stdout=tracks) as tracking,
-    ):
+    remapping, camera = f"annotated:={rig.node.get_namespace()}/uq_tta_detector/image_annotated", rig.camera()
+    script = ROOT / "examples/save_annotated.py"
+    with Popen([sys.executable, script, tmp_path / "a.png", "--ros-args", "-r", remapping]) as saving:
         try:
-            until(lambda: rig.ask(camera, street) and saving.poll() == 0 and "car" in (tmp_path / "tracks").read_text())
+            until(lambda: rig.ask(camera, street) and saving.poll() == 0)
         finally:
             saving.kill()
-            tracking.kill()
     assert cv2.imread(str(tmp_path / "a.png")).shape == street.shape
+
+
+def test_faint_detections_have_a_topic_of_their_own(rig, detector, street):
+    faint, expected = rig.listen(UncertainDetectionArray, "uq_tta_detector/faint"), detector().run(street).faint
+    answer, fainter = rig.ask(rig.camera(), street), faint.get(timeout=10)
+    assert fainter.header == answer.header and len(expected)
+    assert_same(from_message(fainter, names=expected.names).detections, expected)

@@ -18,7 +18,7 @@ from lifecycle_msgs.msg import Transition
 from rclpy.qos import ReliabilityPolicy
 
 from uq_tta_ros.formats.jsonl import read_jsonl
-from uq_tta_ros.formats.messages.types import DETECTIONS, typestore
+from uq_tta_ros.formats.messages.types import DETECTIONS, TRACKS, typestore
 from uq_tta_ros.formats.saved import open_results
 
 QUICK = ("-p", "device:=cpu", "-p", "model:=yolov5n.pt")
@@ -30,7 +30,14 @@ def test_importing_the_messages_loads_neither_torch_nor_opencv():
     assert done.stdout.strip() == "set()", done.stderr
 
 
-@pytest.mark.parametrize("kind", [DETECTIONS, "vision_msgs/msg/Detection2DArray", "vision_msgs/msg/LabelInfo"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        DETECTIONS,
+        TRACKS,
+        *(f"vision_msgs/msg/{name}" for name in ("Detection2DArray", "Detection3DArray", "LabelInfo")),
+    ],
+)
 def test_our_ros_free_types_have_the_real_ones_hashes(kind):
     from ament_index_python import get_package_share_path
 

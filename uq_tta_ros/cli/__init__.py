@@ -20,6 +20,8 @@ from uq_tta_ros.cli import (
     play,
     quantise,
     replay,
+    track,
+    tracker,
 )
 from uq_tta_ros.errors import InputError
 
@@ -32,6 +34,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     detect.detect,
+    track.track,
     bag.bag,
     replay.replay,
     evaluate.evaluate,
@@ -44,6 +47,7 @@ for command in (
     app.command()(command)
 _with_ros_arguments = app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 _with_ros_arguments(node.node)
+_with_ros_arguments(tracker.tracker)
 _with_ros_arguments(play.play)
 
 

@@ -10,7 +10,9 @@ from uq_tta_ros.cli.printing import print_verdict, run_and_show
 
 
 def evaluate(
-    path: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines, or a bag with ~/detections.")],
+    path: Annotated[
+        Path, typer.Argument(metavar="FILE", help="JSON Lines of detections or tracks, or a bag with ~/detections.")
+    ],
     labels: Labels,
     out: Annotated[Path, typer.Option(help="A folder for metrics.json and report.html.")],
     images: Annotated[Path | None, typer.Option(help="The frames, for the gallery of mistakes.")] = None,
@@ -21,7 +23,7 @@ def evaluate(
     names: Names = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score saved detections against labels."""
+    """Score saved detections or tracks against labels."""
     from uq_tta_ros.fleet.evaluate import evaluate
 
     run_and_show(

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from uq_tta_ros.checks import Options
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import LensSetting, NodeSettings, Settings
 
@@ -38,24 +39,28 @@ def label_map(pairs: list[str] | None) -> dict[str, str]:
     return {name: target for name, _, target in parts}
 
 
-def with_settings(*without: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Adds a flag for each setting. The command gets those that were given, checked, as its `settings`."""
-    fields = {name: field for name, field in Settings.model_fields.items() if name not in without}
+def with_settings(
+    *without: str, kind: type[Options] = Settings, into: str = "settings"
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds a flag for each setting. The command gets those that were given, checked, as its argument `into`."""
+    fields = {name: field for name, field in kind.model_fields.items() if name not in without}
 
     def flag(name: str) -> inspect.Parameter:
         field = fields[name]
-        option = typer.Option(help=field.description, show_default=str(field.default), rich_help_panel="Settings")
-        kind = Annotated[(type(field.default) | None, option)]  # type: ignore[valid-type]
-        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        option = typer.Option(
+            help=field.description, show_default=str(field.default), rich_help_panel=into.capitalize()
+        )
+        hint = Annotated[(type(field.default) | None, option)]  # type: ignore[valid-type]
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def run(**arguments: object) -> None:
             given = {name: value for name in fields if (value := arguments.pop(name)) is not None}
-            Settings.of(given)
-            command(settings=given, **arguments)
+            kind.of(given)
+            command(**{into: given}, **arguments)
 
-        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "settings"]
+        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != into]
         parameters = [*own, *map(flag, fields)]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

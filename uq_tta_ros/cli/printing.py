@@ -22,6 +22,8 @@ def run_and_show(job: Callable[[], Returned], show: Callable[[Returned], None]) 
 
 def print_verdict(out: Path, summary: Json) -> None:
     from uq_tta_ros.fleet.evaluate import PAGE
+    from uq_tta_ros.report.track_verdict import track_verdict
     from uq_tta_ros.report.verdict import verdict
 
-    print(*(finding.text for finding in verdict(summary)), f"See {out / PAGE}", sep="\n")
+    findings = track_verdict(summary) if "tracks" in summary else verdict(summary)
+    print(*(finding.text for finding in findings), f"See {out / PAGE}", sep="\n")

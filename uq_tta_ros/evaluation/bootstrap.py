@@ -54,7 +54,7 @@ class Bootstrap:
         if share > 0.5:
             return self._measured(measure, matches, self.weights)
         # The spread among a random share of the groups is that among all, over the square root of the share.
-        chosen = np.random.default_rng(0).random(count) < share
+        chosen = np.less(np.random.default_rng(0).random(count), share)
         sample = matches.where("frame", np.flatnonzero(chosen[self.groups]))
         whole, some = self._measured(measure, matches, self.weights[:1]), self._measured(measure, sample, self.weights)
         return {

@@ -53,6 +53,10 @@ class ClassMap:
         row, classes, region = np.array(rows, dtype=int).reshape(-1, 3).T
         return Truth(frame.in_pixels(width, height)[row], classes, frame.crowd[row] | (region > 0))
 
+    def rows(self, frame: FrameLabels) -> list[int]:
+        """Which of the frame's labels each row of its `truth` comes from."""
+        return [row for row, category in enumerate(frame.categories) for _ in self._targets[category]]
+
 
 def _own_class(category: str, offered: tuple[str, ...]) -> str | None:
     """An alias counts only where the detector has no class of that very name."""

@@ -38,7 +38,7 @@ def unlabelled_share(frames: Sequence[Seen], found: Sequence[Detections]) -> tup
         overlaps = _any_class(sure.boxes, frame.labels.in_pixels(*frame.size), ignored, _NEAR_IOU)
         near = overlaps.assign([_NEAR_IOU])[:, 0] >= 0
         counted = near | (overlaps.inside_ignored < 0.5)
-        lone, count = lone + (counted & ~near).sum(), count + counted.sum()
+        lone, count = lone + int((counted & ~near).sum()), count + int(counted.sum())
         expected += (1 - sure.scores[counted]).sum()
     # With few frames, doubt counts as sparse: to leave the scores alone costs little.
     return lone / max(count, 1), bool(lone + lone**0.5 > _SPARSE * expected)

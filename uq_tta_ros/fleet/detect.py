@@ -63,7 +63,7 @@ def detect_frames(
 ) -> Iterator[tuple[Result, Picture]]:
     """Each frame's result, as the node would give it, with its picture. With `pixels`, that is always an array."""
     warned, blind = False, Counter[str]()
-    for frame, image, (found, faint, _) in progress(_outcomes(detector, source, pixels), source.count, "Detecting"):
+    for frame, image, (found, faint, _) in progress(outcomes(detector, source, pixels), source.count, "Detecting"):
         height, width, _ = image.shape
         try:
             if frame.camera_info:
@@ -79,7 +79,7 @@ def detect_frames(
         log.warning("Blind frames, in which nothing could be seen: %d %s", count, cause)
 
 
-def _outcomes(detector: Detector, source: Source, pixels: bool) -> Iterator[tuple[Frame, Picture, Outcome]]:
+def outcomes(detector: Detector, source: Source, pixels: bool = False) -> Iterator[tuple[Frame, Picture, Outcome]]:
     """While the caller stores one batch, the next is detected, and the one after that is read."""
     size, encoded = detector.engine.batch_size, detector.engine.decodes_jpeg and not pixels
     loaded = source.each(lambda frame: (encoded and frame.jpeg()) or frame.decode(), window=size)

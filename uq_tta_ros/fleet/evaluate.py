@@ -13,7 +13,7 @@ from uq_tta_ros.evaluation.pairing import Pairing
 from uq_tta_ros.evaluation.run import Run
 from uq_tta_ros.evaluation.summary import map_with_faint, summarise
 from uq_tta_ros.evaluation.truth import ClassMap
-from uq_tta_ros.formats.bags.reader import is_bag
+from uq_tta_ros.formats.bags.reader import is_bag, refuse_bag_options
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.labels import LabelMap, check_mapping, read_labels
@@ -21,6 +21,7 @@ from uq_tta_ros.formats.labels.frame_labels import ClassNames, FrameLabels
 from uq_tta_ros.formats.protection import protect, write_whole
 from uq_tta_ros.formats.result import SavedResults
 from uq_tta_ros.formats.saved import open_results
+from uq_tta_ros.formats.track_lines import holds_tracks
 from uq_tta_ros.report.run_page import report_page
 from uq_tta_ros.settings import ROAD_CLASSES, Settings
 
@@ -40,12 +41,17 @@ def evaluate(
     names: Path | None = None,
     overwrite: bool = False,
 ) -> Json:
-    """Scores JSON Lines or a bag of detections, and returns the content of `metrics.json`."""
+    """Scores JSON Lines of detections or tracks, or a bag of detections, and returns the content of `metrics.json`."""
     protect(overwrite, out / METRICS, out / PAGE, inputs=(path, labels))
+    chosen = Settings.of({"classes": classes}).classes
+    if holds_tracks(path):
+        from uq_tta_ros.fleet.evaluate_tracks import report_tracks
+
+        refuse_bag_options(path, topic, names)
+        return _save(out, *report_tracks(path, read_labels(labels, mapping, class_names), chosen))
     with ExitStack() as stack:
         saved = stack.enter_context(open_results(path, topic, names))
         frames = stack.enter_context(open_source(images, None, names if is_bag(images) else None)) if images else None
-        chosen = Settings.of({"classes": classes}).classes
         check_mapping(mapping, saved.model_classes)
         return write_report(saved, read_labels(labels, mapping, class_names), chosen, out, frames, {})
 
@@ -64,11 +70,14 @@ def write_report(
     map_all, matches = map_with_faint(run, matches), matches.published  # the faint ones are most of the memory
     problems = saved.problems + (images.problems if images else [])
     summary = summarise(run, matches, map_all) | {"problems": problems} | more
-    page = report_page(run, matches, summary, images)
+    return _save(out, summary, report_page(run, matches, summary, images))
+
+
+def _save(out: Path, summary: Json, page: str) -> Json:
     (out / PAGE).unlink(missing_ok=True)  # the two must never be of different runs
     write_whole(out / METRICS, json.dumps(summary, indent=1, allow_nan=False) + "\n")
     write_whole(out / PAGE, page)
-    if problems:
+    if problems := summary["problems"]:
         raise PartialInputError(f"the report covers only what could be read: {problems[0]}", summary)
     return summary
 

@@ -29,6 +29,8 @@ class Frame:
     frame_id: str = ""
     camera_info: CameraInfo | None = None
     jpeg: Callable[[], Jpeg | None] = lambda: None  # its bytes, where any JPEG decoder would give `decode`'s picture
+    camera: str = ""  # its topic, in a bag
+    number: int = 0  # its place in a folder or video, from 0
 
 
 @dataclass

@@ -26,13 +26,16 @@ _ONLY_IF = {column.key: column.only_if for column in COLUMNS.values() if column.
 
 
 def write_jsonl(path: Path, results: Iterable[Result], settings: Json) -> int:
+    return write_lines(path, (to_line(result, None if index else settings) for index, result in enumerate(results)))
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> int:
     """Each line is written as it comes, so a crash keeps them. An old file stays until there is a first new line."""
     count = 0
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with ExitStack() as stack:
-            for result in results:
-                line = to_line(result, None if count else settings)
+            for line in lines:
                 if not count:
                     file = stack.enter_context(path.open("w", encoding="utf-8", buffering=1))
                 file.write(line)

@@ -60,7 +60,7 @@ def _frames(path: Path) -> Iterator[Frame]:
             last = number
             # Numbered as BDD100K numbers the frames of its videos.
             name = f"{readable(path.stem)}-{number:07}"
-            yield Frame(name, partial(_upright, picture), partial(_message, picture), stamp, stamp)
+            yield Frame(name, partial(_upright, picture), partial(_message, picture), stamp, stamp, number=number - 1)
         faults = [f"has lost frames {some_of(lost)}"] if lost else []
         if reel.damaged or (reel.suspect and not lost) or reel.reached < stream.frames - 1:
             faults.append(f"breaks off after frame {last}" + (f" of {stream.frames}" if stream.frames else ""))

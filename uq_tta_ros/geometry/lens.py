@@ -45,25 +45,56 @@ class Lens:
         self.binning = np.array([max(info.binning_x, 1), max(info.binning_y, 1)])
         self.offset = np.array([info.roi.x_offset, info.roi.y_offset])
         self.size = tuple(([info.roi.width or info.width, info.roi.height or info.height] // self.binning).tolist())
+        self._distorts = self.fisheye or self.distortion.any()
+        self._key = (
+            np.hstack([*self.matrix, self.distortion, *self.rotation, self.binning, self.offset, self.size]).tobytes(),
+            self.fisheye,
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lens) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """Points (..., 2) as x / z and y / z in the optical frame; NaN where the lens model has no answer."""
+        directions, rough = self.directions(pixels)
+        usable = ~rough & (directions[..., 2] > 0)
+        return directions[..., :2] / np.where(usable, directions[..., 2], np.nan)[..., None]
+
+    def directions(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Unit vectors (..., 3), and which are rough: the lens model has no answer, so its distortion is left out."""
         # A calibration counts from the centre of the first pixel, and boxes from its corner.
-        points = (pixels * self.binning + self.offset - 0.5).reshape(-1, 1, 2)
-        if not len(points):
-            return pixels
+        points = (pixels * self.binning + self.offset - 0.5).reshape(-1, 2)
+        ideal = np.ones((len(points), 3))
+        ideal[:, :2], rough = (points - self.matrix[:2, 2]) / self.matrix.diagonal()[:2], np.zeros(len(points), bool)
+        if self._distorts and len(points):
+            if self.fisheye:
+                rays = _undistort_fisheye(points[:, None], self.matrix, self.distortion, criteria=_ITERATIONS)
+                angles = np.maximum(np.linalg.norm(ideal[:, :2], axis=1), 1e-9)
+                ideal[:, 2] = angles / np.tan(np.minimum(angles, 3))
+            else:
+                rays = _undistort(points[:, None], self.matrix, self.distortion, R=None, P=None, criteria=_ITERATIONS)
+            rough = ~(np.abs(self._distorted(rays[:, 0]) - points).max(1) < 0.05)
+            ideal[~rough, :2], ideal[~rough, 2] = rays[~rough, 0], 1
+        turned = ideal @ self.rotation  # back from the ideal stereo plane
+        turned /= np.linalg.norm(turned, axis=1, keepdims=True)
+        return turned.reshape(*pixels.shape[:-1], 3), rough.reshape(pixels.shape[:-1])
+
+    def pixels(self, directions: np.ndarray) -> np.ndarray:
+        """The inverse of `directions`, for vectors (..., 3) that point ahead."""
+        ideal = directions.reshape(-1, 3) @ self.rotation.T
+        points = self._distorted(ideal[:, :2] / ideal[:, 2:])
+        return ((points + 0.5 - self.offset) / self.binning).reshape(*directions.shape[:-1], 2)
+
+    def _distorted(self, rays: np.ndarray) -> np.ndarray:
+        if not (self._distorts and len(rays)):
+            return rays * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
         if self.fisheye:
-            rays = _undistort_fisheye(points, self.matrix, self.distortion, criteria=_ITERATIONS)
-            back = cv2.fisheye.distortPoints(rays, self.matrix, self.distortion)
-        else:
-            rays = _undistort(points, self.matrix, self.distortion, R=None, P=None, criteria=_ITERATIONS)
-            ahead = np.dstack([rays, np.ones((len(rays), 1, 1))])
-            back = cv2.projectPoints(ahead, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0]
-        converged = np.abs(back - points).max(-1, keepdims=True) < 0.05
-        turned = np.dstack([rays, np.ones((len(rays), 1, 1))]) @ self.rotation  # back from the ideal stereo plane
-        return np.where(converged & (turned[..., 2:] > 0), turned[..., :2] / turned[..., 2:], np.nan).reshape(
-            pixels.shape
-        )
+            return cv2.fisheye.distortPoints(np.ascontiguousarray(rays)[:, None], self.matrix, self.distortion)[:, 0]
+        ahead = np.column_stack([rays, np.ones(len(rays))])
+        return cv2.projectPoints(ahead, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0][:, 0]
 
     def angles(self, pixels: np.ndarray) -> np.ndarray:
         """Azimuth (positive left) and elevation (positive up) of points (..., 2)."""

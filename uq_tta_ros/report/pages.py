@@ -35,10 +35,10 @@ def data_url(content: bytes, kind: str) -> str:
 
 
 @contextmanager
-def chart(charts: dict[str, str], title: str, x: str, y: str) -> Iterator[Axes]:
+def chart(charts: dict[str, str], title: str, x: str, y: str, size: tuple[float, float] = (4.4, 3.5)) -> Iterator[Axes]:
     """Adds what is drawn on the axes to `charts`, under its title."""
     with matplotlib.rc_context(_STYLE):
-        plot = Plot(figsize=(4.4, 3.5), layout="constrained")
+        plot = Plot(figsize=size, layout="constrained")
         yield plot.add_subplot(xlabel=x, ylabel=y)
         content = io.BytesIO()
         plot.savefig(content, format="svg")

@@ -29,6 +29,7 @@ from uq_tta_ros.formats.saved import save_results
 from uq_tta_ros.progress import progress
 from uq_tta_ros.research import peers, timing
 from uq_tta_ros.research.timing import Row
+from uq_tta_ros.research.tracker_timing import tracker_work
 from uq_tta_ros.settings import METHODS, GivenSettings
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,7 @@ def bench(
             "batches": _batches(detector, images) | _offline(detector, files[:frames], folder),
             "stages": timing.stages(detector, images),
             "scenes": _scenes(detector, images) | _shapes(detector, images[0]),
-            "interfaces": timing.node_work(detector, images[0]),
+            "interfaces": timing.node_work(detector, images[0]) | tracker_work(),
         }
         if node:
             tables["interfaces"] |= _nodes(node, settings, images, folder)

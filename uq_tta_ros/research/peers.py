@@ -56,7 +56,11 @@ def paper_loop(detector: Detector) -> Contestant:
 
     @torch.inference_mode()
     def run(image: np.ndarray) -> Detections:
-        frame, layout, parts = torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))[None], plan.pipeline(*image.shape[1::-1]).layout, []
+        frame, layout, parts = (
+            torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))[None],
+            plan.pipeline(*image.shape[1::-1]).layout,
+            [],
+        )
         for index in range(len(layout.views)):
             view = layout.render(frame, index, _PapersPixels).permute(0, 3, 1, 2).contiguous().to(plan.runtime.device)
             outputs = [output[None] for output in network(view / 255)]

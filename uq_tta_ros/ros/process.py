@@ -1,10 +1,11 @@
-"""Runs the node as a process: start, signals, and the exit status."""
+"""Runs a node as a process: start, signals, and the exit status."""
 
 import gc
 import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import rclpy
@@ -37,6 +38,19 @@ def run_node(arguments: list[str]) -> int:
         node.destroy_node()
     rclpy.shutdown()
     return status
+
+
+def run_tracker(arguments: list[str]) -> None:
+    start_ros(arguments)
+    with suppress(KeyboardInterrupt):
+        from uq_tta_ros.ros.tracker.tracker_node import TrackerNode
+
+        gc.freeze()
+        node, executor = TrackerNode(arguments), SingleThreadedExecutor()
+        executor.add_node(node)
+        while True:
+            executor.spin_once(timeout_sec=0.1)
+    rclpy.shutdown()
 
 
 def start_ros(arguments: list[str]) -> None:

@@ -46,7 +46,7 @@ def _frames(bag: Bag, topic: str, names_file: Path | None) -> Iterator[Frame]:
 
     for record in named_records(bag, (topic, *info_topics), names, hold):
         if record.topic == topic:
-            yield _frame(record, names.take(record).name, info)
+            yield replace(_frame(record, names.take(record).name, info), camera=topic)
         else:
             info = _camera_info(record)
 

@@ -27,13 +27,15 @@ class Bag:
         """The number of messages on each topic of these types."""
         return {topic: count for (topic, kind), count in sorted(self.counts.items()) if kind in kinds}
 
-    def choose(self, kinds: Collection[str], what: str, topic: str | None) -> str:
+    def choose(self, kinds: Collection[str], what: str, topic: str | None, unless: tuple[str, ...] = ()) -> str:
+        """A topic with an ending in `unless` is taken only by its name, or if there is no other."""
         topics = self.topics(kinds)
         if not topics:
             for _ in self.records(""):  # if the bag is broken, that is the true cause
                 pass
             raise InputError(f"{self.path} has no {what} messages")
-        chosen = [name for name in topics if topic is None or name.strip("/") == topic.strip("/")]
+        named = [name for name in topics if topic is None or name.strip("/") == topic.strip("/")]
+        chosen = [name for name in named if not name.endswith(unless)] or named
         if len(chosen) != 1:
             problem = f"has no {what} topic {topic}" if topic else f"has several {what} topics"
             raise InputError(f"{self.path} {problem}; choose with --topic from: {', '.join(topics)}")

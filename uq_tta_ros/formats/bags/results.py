@@ -39,7 +39,11 @@ def write_bag_results(path: Path, results: Iterable[Result], settings: Json) -> 
 def read_bag_results(bag: Bag, topic: str | None, names_file: Path | None) -> SavedResults:
     blind = [name for name in bag.topics((DIAGNOSTICS,)) if name.endswith("/blind")]
     only_blind = len(blind) == 1 and not bag.topics((DETECTIONS,))
-    topic = sibling(blind[0], "detections") if only_blind else bag.choose((DETECTIONS,), "detection", topic)
+    topic = (
+        sibling(blind[0], "detections")
+        if only_blind
+        else bag.choose((DETECTIONS,), "detection", topic, unless=("/faint",))
+    )
     announced = bag.first(sibling(topic, "label_info"), LABEL_INFO), bag.first(sibling(topic, "settings"), STRING)
     label_info, text = (record.message() if record else None for record in announced)
     try:

@@ -1,6 +1,7 @@
 """Frames from image files and folders, and pictures into a folder."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -51,6 +52,7 @@ def image_source(files: list[Path], root: Path) -> Source:
                 )
         except (InputError, OSError) as error:
             problems.append(f"{name}: {error}")
+    frames = [replace(frame, number=number) for number, frame in enumerate(frames)]
     source = Source(lambda: iter(frames), len(frames), files=files)
     for problem in problems:
         source.note(problem)

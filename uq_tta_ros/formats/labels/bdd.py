@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from uq_tta_ros.checks import Json
 from uq_tta_ros.classes import common_name
 from uq_tta_ros.formats.labels.frame_labels import CONDITIONS, FrameLabels, Place, bounding_box, is_set
@@ -39,7 +41,7 @@ def _one_image(content: JsonStream) -> Iterator[FrameLabels]:
 
 
 def _frame(frame: Json) -> FrameLabels:
-    rows = []
+    rows, drawn = [], []
     for label in frame.get("labels") or frame.get("objects") or ():
         if box := _box(label):
             flags = (label.get("attributes") or {}).items()
@@ -47,10 +49,18 @@ def _frame(frame: Json) -> FrameLabels:
                 any(is_set(value) for key, value in flags if key.lower() in ("crowd", "ignored")) if flags else False
             )
             rows.append((box, label["category"], crowd))
+            drawn.append(label)
     attributes = frame.get("attributes") or {}
     conditions = {key: sys.intern(str(attributes[key]).strip().casefold()) for key in CONDITIONS if attributes.get(key)}
     video = frame.get("videoName") or frame.get("video_name") or ""
-    return FrameLabels.of(frame["name"].strip(), rows, video=str(video), conditions=conditions)
+    identities = [label.get("id") for label in drawn] if video else ()  # single pictures number their labels too
+    places = np.array([*map(_place, drawn)]) if any("box3d" in label or "odom" in label for label in drawn) else None
+    return FrameLabels.of(frame["name"].strip(), rows, str(video), conditions, identities=identities, places=places)
+
+
+def _place(label: Json) -> np.ndarray:
+    given = (label.get("box3d") or {}).get("location"), label.get("odom")
+    return np.array([one if isinstance(one, list) and len(one) == 3 else [np.nan] * 3 for one in given], float)
 
 
 def _box(label: Json) -> list[float] | None:

@@ -39,19 +39,23 @@ def _image(image: ElementTree.Element) -> FrameLabels:
 def _video(root: ElementTree.Element) -> Iterator[FrameLabels]:
     """Tracks are written out for every frame, so a frame of the task that none visits is empty."""
     rows: dict[int, list[Row]] = defaultdict(list)
-    for track in root.iterfind("track"):
+    identities: dict[int, list[int]] = defaultdict(list)
+    for identity, track in enumerate(root.iterfind("track")):
         if track.get("task_id") != root.find("track").get("task_id"):  # type: ignore[union-attr]
             raise ValueError("it holds several videos; export one task at a time")
         for shape in track:
             if not is_set(shape.get("outside")) and (box := _box(shape)):
                 rows[int(shape.attrib["frame"])].append((box, track.attrib["label"], False))
+                identities[int(shape.attrib["frame"])].append(identity)
     first, last = (int(root.findtext(f"meta//{end}_frame") or 0) for end in ("start", "stop"))
     step = int((root.findtext("meta//frame_filter") or "").removeprefix("step=") or 1)
     size = size_of(root.findtext("meta//original_size/width"), root.findtext("meta//original_size/height"))
     if last - first > 10**7:
         raise ValueError(f"it claims {last - first:,} frames, and the limit is ten million")
     for index in sorted({*range(first, last + 1, step), *rows}):
-        yield FrameLabels.of(f"frame_{index:06}", rows[index], size=size, number=index + 1)
+        yield FrameLabels.of(
+            f"frame_{index:06}", rows[index], size=size, number=index + 1, identities=identities[index]
+        )
 
 
 def _box(shape: ElementTree.Element) -> list[float] | None:

@@ -35,6 +35,8 @@ class FrameLabels:
     relative: bool = False  # boxes are shares of the frame's sides, not pixels
     size: tuple[int, int] | None = None  # of the image that was labelled, where the file says
     number: int = 0  # its place in a video, from 1, where the format gives that
+    identities: tuple[str, ...] = ()  # of each label over a video, or "", where the format gives them
+    places: np.ndarray | None = None  # (G, 2, 3) each centre in the camera's optical frame and in odom, or NaN
 
     @classmethod
     def of(
@@ -46,6 +48,8 @@ class FrameLabels:
         relative: bool = False,
         size: tuple[int, int] | None = None,
         number: int = 0,
+        identities: Iterable[object] = (),
+        places: np.ndarray | None = None,
     ) -> "FrameLabels":
         rows = list(rows)
         boxes = np.array([box for box, _, _ in rows], dtype=float).reshape(len(rows), 4)
@@ -56,7 +60,8 @@ class FrameLabels:
             raise ValueError(f"{name} has a box with no class name")
         categories = tuple(sys.intern(category.strip().casefold()) for _, category, _ in rows)
         crowd = np.array([flag for _, _, flag in rows], dtype=bool)
-        return cls(name, boxes, categories, crowd, video, conditions or {}, relative, size, number)
+        own = tuple("" if one is None else sys.intern(str(one)) for one in identities)
+        return cls(name, boxes, categories, crowd, video, conditions or {}, relative, size, number, own, places)
 
     def in_pixels(self, width: int, height: int) -> np.ndarray:
         """For a frame of that size, which is 0 where it is not known."""

@@ -26,7 +26,7 @@ def read(files: list[Path], place: Place) -> Iterator[FrameLabels]:
     for file in [file for file in files if file.name == "gt.txt"] or files:
         sequence = file.resolve().parents[1] if file.resolve().parent.name == "gt" else file.resolve().with_suffix("")
         with blaming(file, _LAYOUT):
-            rows, about = _rows(file), _about(sequence / "seqinfo.ini")
+            (rows, identities), about = _rows(file), _about(sequence / "seqinfo.ini")
             size, count = (
                 size_of(about.get("imwidth"), about.get("imheight")),
                 max(int(about.get("seqlength", 0)), *rows, 0),
@@ -35,19 +35,21 @@ def read(files: list[Path], place: Place) -> Iterator[FrameLabels]:
                 raise ValueError(f"its frames must be numbered from 1, and up to {_MOST_FRAMES:,}")
             for number in range(1, count + 1):  # a frame with no line is empty
                 name = f"{readable(sequence.name)}/{about.get('imdir', 'img1')}/{number:06}"
-                yield FrameLabels.of(name, rows[number], size=size, number=number)
+                yield FrameLabels.of(name, rows[number], size=size, number=number, identities=identities[number])
 
 
-def _rows(file: Path) -> dict[int, list[Row]]:
+def _rows(file: Path) -> tuple[dict[int, list[Row]], dict[int, list[int | None]]]:
+    """By frame: the boxes, and their identities."""
     own = file.with_name("labels.txt")  # CVAT's export numbers classes of its own
     classes = dict(enumerate(lines_of(own), 1)) if own.exists() else _CLASSES
     lines = (re.findall(r'[^\s,;"]+', line) for line in lines_of(file))
     table = [[float(cell) for cell in cells] for cells in lines if cells]
     rows: dict[int, list[Row]] = defaultdict(list)
+    identities: dict[int, list[int | None]] = defaultdict(list)
     for cells in table:
         if len(cells) != len(table[0]):
             raise ValueError(f"a line has {len(cells)} values, and the first has {len(table[0])}")
-        number, _, left, top, width, height, *more = cells
+        number, identity, left, top, width, height, *more = cells
         kind = (
             int(more[1]) if len(more) == 3 and more[1] > 0 else 1
         )  # with four more, they are MOT15's place in the world
@@ -55,7 +57,8 @@ def _rows(file: Path) -> dict[int, list[Row]]:
         if kind in classes:
             box = [left - 1, top - 1, left - 1 + width, top - 1 + height]  # it counts pixels from 1
             its_rows.append((box, classes[kind], more[:1] == [0]))
-    return rows
+            identities[int(number)].append(int(identity) if identity >= 0 else None)
+    return rows, identities
 
 
 def _about(file: Path) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """A frame's result as ROS messages, and back."""
 
 import json
+import math
 from functools import cache
 
 import numpy as np
@@ -29,7 +30,7 @@ def to_message(result: Result, calibration: str) -> Message:
     """An `UncertainDetectionArray`. Its boxes and covariances are over centre and size, not corners."""
     columns = keyed_columns(result.detections)
     boxes, columns["covariance"] = to_centre_size(columns.pop("box"), columns["covariance"])
-    fields = {"bbox": _bounding_boxes(boxes)} | {key: _field(key, column) for key, column in columns.items()}
+    fields = {"bbox": bounding_boxes(boxes)} | {key: _field(key, column) for key, column in columns.items()}
     detection = typestore().types[DETECTION]
     detections = [detection(**dict(zip(fields, row))) for row in zip(*fields.values())]
     head = header(result.stamp_ns, result.frame_id)
@@ -94,7 +95,7 @@ def _field(key: str, column: np.ndarray) -> list | np.ndarray:
     """Single values as Python's, and the others as flat arrays of the message's own type."""
     if column.ndim == 1:
         return column.tolist()
-    return column.reshape(len(column), np.prod(column.shape[1:])).astype(_element_type(key))
+    return column.reshape(len(column), math.prod(column.shape[1:])).astype(_element_type(key))
 
 
 @cache
@@ -105,6 +106,6 @@ def _element_type(key: str) -> str:
     return name
 
 
-def _bounding_boxes(boxes: np.ndarray) -> list[Message]:
+def bounding_boxes(boxes: np.ndarray) -> list[Message]:
     box, pose, point = (typestore().types[f"vision_msgs/msg/{name}"] for name in ("BoundingBox2D", "Pose2D", "Point2D"))
     return [box(pose(point(x, y), 0.0), width, height) for x, y, width, height in boxes.tolist()]

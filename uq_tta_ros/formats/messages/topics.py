@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from uq_tta_ros.errors import InputError
 
-NODE_NAME = "uq_tta_detector"
+NODE_NAME, TRACKER_NAME = "uq_tta_detector", "uq_tta_tracker"
 FRAME_NAME_TOPIC = "/frame_name"
 
 

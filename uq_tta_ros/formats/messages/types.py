@@ -22,7 +22,8 @@ ImageMessage = Image | CompressedImage
 DETECTION, DETECTIONS = "uq_tta_ros/msg/UncertainDetection", "uq_tta_ros/msg/UncertainDetectionArray"
 IMAGE, COMPRESSED_IMAGE, CAMERA_INFO = Image.__msgtype__, CompressedImage.__msgtype__, CameraInfo.__msgtype__
 FRAME_NAME, STRING, LABEL_INFO = TimeReference.__msgtype__, String.__msgtype__, "vision_msgs/msg/LabelInfo"
-DIAGNOSTICS = DiagnosticArray.__msgtype__
+DIAGNOSTICS, POINT_CLOUD, TF = DiagnosticArray.__msgtype__, "sensor_msgs/msg/PointCloud2", "tf2_msgs/msg/TFMessage"
+TRACK, TRACKS = "uq_tta_ros/msg/TrackedObject", "uq_tta_ros/msg/TrackedObjectArray"
 
 # The fields of vision_msgs 4, which rosbags does not bundle. A test compares their hashes with the real package's.
 _VISION_MSGS = {
@@ -33,6 +34,9 @@ _VISION_MSGS = {
     "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; geometry_msgs/PoseWithCovariance pose",
     "Detection2D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox2D bbox; string id",
     "Detection2DArray": "std_msgs/Header header; Detection2D[] detections",
+    "BoundingBox3D": "geometry_msgs/Pose center; geometry_msgs/Vector3 size",
+    "Detection3D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox3D bbox; string id",
+    "Detection3DArray": "std_msgs/Header header; Detection3D[] detections",
     "VisionClass": "uint16 class_id; string class_name",
     "LabelInfo": "std_msgs/Header header; VisionClass[] class_map; float32 threshold",
 }
@@ -41,10 +45,12 @@ _VISION_MSGS = {
 @cache
 def typestore(ros1: bool = False) -> Typestore:
     if ros1:
-        return get_typestore(Stores.ROS1_NOETIC)
+        store = get_typestore(Stores.ROS1_NOETIC)
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+        return store
     store = get_typestore(Stores.ROS2_JAZZY)
     definitions = {f"vision_msgs/msg/{name}": text.replace("; ", "\n") for name, text in _VISION_MSGS.items()}
-    for name in ("UncertainDetection", "UncertainDetectionArray"):
+    for name in ("UncertainDetection", "UncertainDetectionArray", "TrackedObject", "TrackedObjectArray"):
         text = (files("uq_tta_ros.definitions") / f"{name}.msg").read_text(encoding="utf-8")
         definitions[f"uq_tta_ros/msg/{name}"] = text
     for name, text in definitions.items():

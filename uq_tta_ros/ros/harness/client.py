@@ -79,8 +79,10 @@ def private_node() -> Iterator[Node]:
 
 
 @contextmanager
-def node_process(namespace: str, *arguments: str, log: IO[str] | None = None) -> Iterator[subprocess.Popen]:
-    command = [sys.executable, "-m", "uq_tta_ros", "node", "--ros-args", "-r", f"__ns:={namespace}", *arguments]
+def node_process(
+    namespace: str, *arguments: str, log: IO[str] | None = None, kind: str = "node"
+) -> Iterator[subprocess.Popen]:
+    command = [sys.executable, "-m", "uq_tta_ros", kind, "--ros-args", "-r", f"__ns:={namespace}", *arguments]
     with subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
             yield process

@@ -1,5 +1,6 @@
 """Publishes what the detector found."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,7 @@ class Answers:
 
         self._node = node
         self._detections = publisher(UncertainDetectionArray, "detections", depth=10)
+        self._faint = publisher(UncertainDetectionArray, "faint", depth=10)
         self._detections_2d = publisher(Detection2DArray, "detections_2d", depth=10)
         self._blind = publisher(DiagnosticArray, "blind", depth=10)
         self._latched = {
@@ -61,6 +63,9 @@ class Answers:
         if answer.result.detections.blind:  # no detections at all, since an empty list would mean an empty road
             self._blind.publish(serialise(blind_message(answer.result)))
             return
+        if answer.result.faint is not None and self._faint.get_subscription_count():  # first, for the tracker
+            faint = replace(answer.result, detections=answer.result.faint)
+            self._faint.publish(serialise(to_message(faint, answer.calibration)))
         message = to_message(answer.result, answer.calibration)
         self._detections.publish(serialise(message))
         if self._detections_2d.get_subscription_count():

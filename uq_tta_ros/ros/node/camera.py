@@ -14,13 +14,13 @@ from rclpy.qos import (
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.subscription import Subscription
 from rclpy.topic_endpoint_info import TopicEndpointInfo
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 
 from uq_tta_ros.formats.messages.topics import camera_info_topic
-from uq_tta_ros.formats.messages.types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
+from uq_tta_ros.formats.messages.types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, POINT_CLOUD
 from uq_tta_ros.ros.node.parameters import overrides
 
-_CLASSES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, CAMERA_INFO: CameraInfo}
+_CLASSES = {IMAGE: Image, COMPRESSED_IMAGE: CompressedImage, CAMERA_INFO: CameraInfo, POINT_CLOUD: PointCloud2}
 _POLICIES = ("history", "depth", "reliability", "durability", "deadline", "liveliness", "liveliness_lease_duration")
 
 

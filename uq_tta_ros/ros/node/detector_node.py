@@ -111,7 +111,7 @@ class DetectorNode(LifecycleNode):
         for shot, outcome in zip(shots, outcomes):
             try:
                 if self.active:
-                    shot.feed.publish(shot, outcome.found, detector.engine.calibration_name, inference, self.options)
+                    shot.feed.publish(shot, outcome, detector.engine.calibration_name, inference, self.options)
                 else:
                     shot.feed.health.count(dropped=1)
             except Exception as error:

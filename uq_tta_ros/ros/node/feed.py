@@ -8,7 +8,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 
-from uq_tta_ros.detections import Detections
+from uq_tta_ros.detector import Outcome
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.messages.images import decode_message
 from uq_tta_ros.formats.messages.records import Record
@@ -46,11 +46,11 @@ class Feed:
         self._silence = ""
         self._warned: dict[str, float] = {}
 
-    def publish(self, shot: Shot, found: Detections, calibration: str, inference: float, options: NodeSettings) -> None:
+    def publish(self, shot: Shot, outcome: Outcome, calibration: str, inference: float, options: NodeSettings) -> None:
         """`inference` is how many seconds the detector took."""
         lens, (height, width, _) = self._lens(shot, options.lens), shot.image.shape
-        found = lens.with_bearings(found) if lens else found
-        result = Result("", shot.stamp_ns, width, height, found, frame_id=shot.frame_id)
+        found = lens.with_bearings(outcome.found) if lens else outcome.found
+        result = Result("", shot.stamp_ns, width, height, found, outcome.faint, frame_id=shot.frame_id)
         self.answers.publish(Answer(result, calibration, shot.image, lens, options.marker_distance))
         age = (self.node.get_clock().now().nanoseconds - shot.stamp_ns) / 1e9 if shot.stamp_ns else None
         if found.blind:

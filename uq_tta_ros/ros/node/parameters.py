@@ -1,6 +1,7 @@
-"""The node's parameters, made from `Settings` and `NodeSettings`."""
+"""The parameters of the two nodes, made from their settings. One file may hold those of both."""
 
 import difflib
+from collections.abc import Collection
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
+from uq_tta_ros.checks import Json
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import NodeSettings, Settings
+from uq_tta_ros.track_settings import TrackerNodeSettings
 
 FIELDS = Settings.model_fields | NodeSettings.model_fields
 _AT_START = ("autostart", "cameras")
@@ -33,24 +36,38 @@ def check(values: dict[str, object]) -> tuple[Settings, NodeSettings]:
 
 
 def declare(node: Node, arguments: list[str]) -> tuple[Settings, NodeSettings]:
-    given = overrides(node)
+    given = _given(node, arguments)
+    settings, options = check(given)
+    _declare(node, FIELDS, given, dict(settings) | dict(options), _AT_START)
+    return settings, options
+
+
+def declare_tracker(node: Node, arguments: list[str]) -> TrackerNodeSettings:
+    given, fields = _given(node, arguments), TrackerNodeSettings.model_fields
+    settings = TrackerNodeSettings.of({name: value for name, value in given.items() if name in fields})
+    _declare(node, fields, given, dict(settings), fields)
+    return settings
+
+
+def _given(node: Node, arguments: list[str]) -> dict[str, object]:
+    given, known = overrides(node), [*FIELDS, *TrackerNodeSettings.model_fields]
     for name in given:
-        if name in FIELDS or name.startswith(_ROS_OWN):
+        if name in known or name.startswith(_ROS_OWN):
             continue
-        if close := difflib.get_close_matches(name.lower(), [*FIELDS, "use_sim_time"], n=1, cutoff=0.75):
+        if close := difflib.get_close_matches(name.lower(), [*known, "use_sim_time"], n=1, cutoff=0.75):
             raise InputError(f"there is no parameter {name!r}; did you mean {close[0]!r}?")
         node.get_logger().warning(f"Ignoring the unknown parameter {name!r}")  # a /** section may serve other nodes
     for flag, file in pairwise(arguments):
         if flag == "--params-file" and not _keys(yaml.safe_load(Path(file).read_bytes())) & {*given}:
             name = node.get_fully_qualified_name()
             node.get_logger().warning(f"Nothing in {file} applies to this node: its top key must be {name} or /**")
+    return given
 
-    settings, options = check(given)
-    checked = dict(settings) | dict(options)
-    for name, field in FIELDS.items():
+
+def _declare(node: Node, fields: dict[str, FieldInfo], given: Json, checked: Json, at_start: Collection[str]) -> None:
+    for name, field in fields.items():
         value = checked[name] if isinstance(field.default, int | float) else given.get(name, field.default)
-        node.declare_parameter(name, value, _descriptor(name, field), ignore_override=True)
-    return settings, options
+        node.declare_parameter(name, value, _descriptor(field, name in at_start), ignore_override=True)
 
 
 def _keys(content: object) -> set[object]:
@@ -59,12 +76,12 @@ def _keys(content: object) -> set[object]:
     return {*content}.union(*map(_keys, content.values()))
 
 
-def _descriptor(name: str, field: FieldInfo) -> ParameterDescriptor:
+def _descriptor(field: FieldInfo, read_only: bool) -> ParameterDescriptor:
     # Typed dynamically, so that 1 passes for 1.0 and a list for a text with commas. The settings check the value.
-    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True, read_only=name in _AT_START)
+    descriptor = ParameterDescriptor(description=field.description, dynamic_typing=True, read_only=read_only)
     limits = [getattr(rule, side) for side in ("ge", "le") for rule in field.metadata if hasattr(rule, side)]
-    if limits and isinstance(field.default, float):
+    if len(limits) == 2 and isinstance(field.default, float):
         descriptor.floating_point_range = [FloatingPointRange(from_value=float(limits[0]), to_value=float(limits[1]))]
-    elif limits:
+    elif len(limits) == 2:
         descriptor.integer_range = [IntegerRange(from_value=limits[0], to_value=limits[1])]
     return descriptor

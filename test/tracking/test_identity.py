@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from world import START_NS, Robot, Thing
+
+from uq_tta_ros.detections import Detections
+
+WALKER = Thing("person", 10, 3, (0, -1.2))
+
+
+def ids(history):
+    return {tuple(tracks.ids[tracks.in_view]) for tracks in history}
+
+
+@pytest.mark.parametrize("rate", [2, 5, 30])
+@pytest.mark.parametrize("known", [{}, {"tf": False}, {"tf": False, "lens": None}])
+def test_people_who_cross_keep_their_identities_at_any_rate(rate, known):
+    history = Robot(**known).watch([WALKER, Thing("person", 13, -3, (0, 1.2))], 5, rate)
+    assert ids(history) == {(1, 2)} and history[-1].boxes[0, 0] > history[-1].boxes[1, 0]
+
+
+def test_time_comes_from_the_stamps():
+    robot = Robot()
+    history = [robot.see([WALKER], seconds) for seconds in (0, 0.1, 0.2, 0.3, 1.5, 1.52, 2.9)]
+    assert ids(history) == {(1,)} and history[-1].velocities[0, 1] == pytest.approx(-1.2, abs=0.2)
+
+
+def test_faint_detections_carry_a_track_and_start_none():
+    robot, faint = Robot(), WALKER._replace(score=0.2)
+    assert not any(map(len, Robot().watch([faint], 2)))
+    robot.watch([WALKER], 0.5)
+    assert ids(robot.see([faint], step / 10) for step in range(6, 40)) == {(1,)}
+
+
+def test_the_robots_own_turn_is_allowed_for():
+    row = [Thing("person", 12, side) for side in np.arange(-3, 4, 1.5)]
+    history = Robot(speed=2, turn=0.2).watch(row, 1, rate=2)
+    assert ids(history) == {(1, 2, 3, 4, 5)} and np.abs(history[-1].velocities).max() < 0.3
+
+
+def test_an_object_that_passes_to_another_camera_is_one_track():
+    robot, walker, seen = Robot(cameras={"front": 0, "left": 1.1}), Thing("person", 10, 0, (-0.7, 1.2)), set()
+    for step in range(50):
+        for camera in robot.cameras:
+            tracks = robot.see([walker], step / 5, camera)
+            assert tracks.ids.tolist() == [1]
+            seen |= {camera} if tracks.in_view[0] else set()
+    assert seen == {"front", "left"}
+
+
+def test_two_that_both_cameras_see_stay_two():
+    robot, pair = Robot(cameras={"front": 0, "left": 0.6}), [Thing("person", 10, 3), Thing("person", 10, 3.8)]
+    assert ids(robot.see(pair, step / 5, camera) for step in range(10) for camera in robot.cameras) == {(1, 2)}
+
+
+def test_a_doubtful_object_is_tentative_at_first_and_one_bad_frame_changes_little():
+    robot, car = Robot(), Thing("car", 20, 0, score=0.85)
+    first, *_, last = robot.watch([car], 3)
+    assert not first.confirmed[0] and last.confirmed[0] and first.scores[0] < last.scores[0] < 0.99
+    look = robot.look([car], 3.1)
+    look = look._replace(found=replace(look.found, labels=np.array(["truck"])))
+    robot.scene.surroundings.transforms.add(next(robot.links(3.1)))
+    (answer,) = robot.scene.add(look)
+    assert (answer.tracks.ids.tolist(), answer.tracks.labels.tolist()) == ([1], ["car"])
+
+
+def test_a_lost_object_coasts_and_ends_and_its_number_is_not_used_again():
+    robot = Robot()
+    before = robot.watch([WALKER], 1)[-1]
+    after = [robot.see([], step / 10) for step in range(11, 120)]
+    assert after[3].position_covariances[0].trace() > before.position_covariances[0].trace()
+    assert not after[3].in_view[0] and after[3].scores[0] < before.scores[0] and not len(after[15])
+    assert robot.see([Thing("person", 10, 0)], 12).ids.tolist() == [2]
+
+
+def test_a_blind_frame_gets_no_tracks_and_ends_none():
+    robot = Robot(cameras={"front": 0, "rear": np.pi})
+    robot.watch([WALKER], 1)
+    for step in range(11, 40):
+        blind = robot.look([], step / 10)._replace(found=Detections.none(blind_cause="black"))
+        assert [answer.tracks for answer in (*robot.scene.add(blind), *robot.scene.due(waiting=False))] == [None]
+        assert robot.see([], step / 10, "rear").ids.tolist() == [1]
+
+
+def test_a_late_frame_is_left_out_and_a_clock_that_goes_back_starts_afresh():
+    robot = Robot()
+    robot.watch([WALKER], 4)
+    assert robot.see([], 1) is None and robot.see([WALKER], 4.1).ids.tolist() == [1]
+    assert robot.see([WALKER], -20) is None
+    again = [robot.see([Thing("person", 10, 0)], step / 10 - 20) for step in range(1, 5)]
+    assert ids(again) == {(2,)} and len(again[-1]) == 1 and robot.answer.frame == "odom"
+    assert robot.scene.counts == {"late": 2, "clock_jumps": 1}
+
+
+def test_a_frame_waits_for_its_transform_and_for_an_earlier_camera():
+    robot = Robot(speed=5, cameras={"front": 0, "left": 1})
+    scene, stamps = robot.scene, lambda answers: [round((one.look.stamp_ns - START_NS) / 1e9, 2) for one in answers]
+    for seconds in (0, 0.1, 0.2, 0.3):
+        robot.see([], seconds, "left"), robot.see([], seconds + 0.02)
+    assert stamps(scene.add(robot.look([], 0.42))) == stamps(scene.add(robot.look([], 0.4, "left"))) == []
+    scene.surroundings.transforms.add(next(robot.links(0.45)))
+    assert stamps(scene.due()) == [0.4, 0.42]

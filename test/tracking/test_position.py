@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from made import detections, record
+from scipy.spatial.transform import Rotation
+from world import HEIGHT, LENS, OPTICAL, SIZE, Robot, Thing, boxed, camera_info, squares
+
+from uq_tta_ros import InputError
+from uq_tta_ros.detections import CHI2_95_2D
+from uq_tta_ros.geometry.lens import Lens
+from uq_tta_ros.geometry.transforms import Transform, pose_of
+from uq_tta_ros.settings import ROAD_CLASSES
+from uq_tta_ros.track_settings import TrackSettings
+from uq_tta_ros.tracking.footprints import footprints
+from uq_tta_ros.tracking.tracks import Look
+
+FISHEYE = Lens(camera_info(model="equidistant", distortion=[0.05, -0.01]), rectified=False)
+BARREL = Lens(camera_info(distortion=[-0.4, 0.05]), rectified=False)
+
+
+def answer_to(robot, found, rotation=None, height=HEIGHT):
+    if rotation is not None:
+        robot.scene.surroundings.transforms.add(Transform("base_link", "front", 0, (0, 0, height), rotation), True)
+    (answer,) = (
+        *robot.scene.add(Look("front", 1, "front", SIZE, found, found[:0], robot.lens)),
+        *robot.scene.due(False),
+    )
+    return answer
+
+
+@pytest.mark.parametrize("lens", [LENS, FISHEYE, BARREL])
+@pytest.mark.parametrize("thing", [Thing("person", 8, 2), Thing("car", 25, -4), Thing("car", 9, 0)])
+def test_the_camera_alone_gives_the_centre(lens, thing):
+    tracks = Robot(lens=lens).see([thing], 0)
+    assert np.linalg.norm(tracks.positions[0] - thing.centre(0)) < 0.13 * thing.x
+    assert squares(tracks, thing.centre(0)) < CHI2_95_2D
+
+
+@pytest.mark.parametrize(("roll", "pitch", "height"), [(0, 25, 5), (90, 0, 1), (180, 10, 2), (0, 70, 20)])
+def test_a_camera_may_be_mounted_in_any_way(roll, pitch, height):
+    rotation = (Rotation.from_euler("xy", [roll, pitch], degrees=True) * Rotation.from_quat(OPTICAL)).as_quat()
+    thing = Thing("person", 9, 1)
+    answer = answer_to(Robot(), boxed([thing], 0, pose_of((0, 0, height), rotation)), rotation, height)
+    assert answer.frame == "base_link" and squares(answer.tracks, thing.centre(0)) < CHI2_95_2D
+
+
+def test_an_error_that_repeats_is_not_averaged_away():
+    tall = Thing("car", 40, 0, scale=1.2)
+    first, *_, last = Robot().watch([tall], 30)
+    assert last.position_covariances[0, 0, 0] > 0.7 * first.position_covariances[0, 0, 0]
+    assert squares(last, tall.centre(30)) < CHI2_95_2D
+
+
+def test_position_and_velocity_hold_while_both_move():
+    car = Thing("car", 30, 3, (5, 0), scale=1.1)
+    last = Robot(speed=8).watch([car], 5)[-1]
+    assert squares(last, car.centre(5)) < CHI2_95_2D and squares(last, np.array(car.velocity), "velocity") < CHI2_95_2D
+    assert last.velocities[0, 0] == pytest.approx(5, abs=1)
+
+
+def test_points_are_the_objects_own_and_not_a_posts_or_a_walls():
+    person, post = Thing("person", 15, 1, scale=1.1), Thing("cone", 4, 0.42, scale=1)
+    for solid in ([person], [person, post._replace(x=7, y=0.95, scale=3)]):
+        tracks = Robot().see([person], 0, solid=solid)
+        assert tracks.by_points[0] and np.linalg.norm(tracks.positions[0] - person.centre(0)) < 0.3
+    assert not Robot().see([person], 0, solid=[]).by_points[0]
+
+
+def test_when_the_points_stop_the_error_bars_grow_and_hold():
+    robot, car = Robot(), Thing("car", 30, 2, scale=1.15)
+    with_points = [robot.see([car], step / 10, solid=[car]) for step in range(10)][-1]
+    without = [robot.see([car], step / 10) for step in range(10, 100)]
+    assert with_points.position_covariances[0, 0, 0] * 3 < without[-1].position_covariances[0, 0, 0]
+    assert all(one.ids.tolist() == [1] and squares(one, car.centre(0)) < CHI2_95_2D for one in without)
+    assert "points on depth" in robot.answer.lacking[0]
+
+
+def test_a_range_is_unknown_without_a_size_the_ground_or_points():
+    cone, bird = Thing("cone", 8, 1), Thing("bird", 8, -1)
+    assert Robot(tf=False).see([cone], 0).placed.tolist() == [False]
+    assert Robot().see([cone, bird], 0).placed.tolist() == [True, False]
+    assert Robot().see([bird], 0, solid=[bird]).positions[0] == pytest.approx(bird.centre(0), abs=0.3)
+    for settings in ({"sizes": "Cone=0.7x0.3x0.3"}, {"camera_height": HEIGHT, "camera_pitch": 1e-6}):
+        robot = Robot(tf=False, **settings)
+        assert robot.see([cone], 0).positions[0] == pytest.approx([-1, HEIGHT - 0.35, 8], abs=0.7)
+        assert robot.answer.frame == "front" and "TF from front to odom" in robot.answer.lacking
+
+
+@given(
+    st.sampled_from([LENS, FISHEYE, BARREL]),
+    st.sampled_from(ROAD_CLASSES),
+    st.lists(st.sampled_from([0, 1]) | st.floats(0, 1), min_size=4, max_size=4),
+    st.floats(-90, 90),
+)
+def test_a_road_class_always_gets_a_usable_position(lens, label, shares, pitch):
+    box = np.sort(np.reshape(shares, (2, 2)) * SIZE, 0).ravel().tolist()
+    rotation = (Rotation.from_euler("y", pitch, degrees=True) * Rotation.from_quat(OPTICAL)).as_quat()
+    tracks = answer_to(Robot(lens=lens), detections(record(box, label=label)), rotation).tracks
+    assert tracks.placed[0] and np.isfinite([*tracks.positions[0], *tracks.sizes[0]]).all()
+    assert np.linalg.eigvalsh(tracks.position_covariances[0]).min() > 0
+
+
+def test_a_footprint_surrounds_the_body_anywhere_in_its_95_percent_region():
+    tracks = Robot().see([Thing("car", 20, 5)], 0)
+    points = footprints(tracks, np.array([0, 0, 1.0]))[:, :2] - tracks.positions[0, :2]
+    for angle in np.linspace(0, 6, 12):
+        along = np.array([np.cos(angle), np.sin(angle)])
+        reach = np.sqrt(CHI2_95_2D * along @ tracks.position_covariances[0, :2, :2] @ along)
+        assert (points @ along).max() == pytest.approx(reach + np.hypot(*tracks.sizes[0, 1:]) / 2, abs=0.05)
+
+
+@pytest.mark.parametrize("text", ["cone", "cone=1", "=1x1x1", "cone=1x1xnan", "cone=0x1x1", "cone=1x1x1x3"])
+def test_bad_sizes_are_refused(text):
+    with pytest.raises(InputError, match="sizes: "):
+        TrackSettings.of({"sizes": text})

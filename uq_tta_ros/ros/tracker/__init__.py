@@ -1,0 +1,1 @@
+"""The node `uq_tta_tracker`. It imports no PyTorch."""
