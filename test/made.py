@@ -12,7 +12,10 @@ from uq_tta_ros.core.clustering import ClassGroups
 from uq_tta_ros.core.fusion import Fusion
 from uq_tta_ros.core.sizes import Exact
 from uq_tta_ros.detections import COLUMNS
+from uq_tta_ros.formats.bags.results import ResultWriter
+from uq_tta_ros.formats.bags.writer import write_bag
 from uq_tta_ros.formats.columns import from_rows
+from uq_tta_ros.formats.jsonl import write_jsonl
 from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 from uq_tta_ros.models.library import ultralytics
 from uq_tta_ros.runtimes.eager import to_host
@@ -114,3 +117,13 @@ def untrained(architecture, path, fused=False, channels=3):
         path,
     )
     return model.eval().half().float()
+
+
+def save_results(path, results, settings):
+    if path.suffix == ".jsonl":
+        return write_jsonl(path, results, settings)
+    with write_bag(path) as bag:
+        writer = ResultWriter(bag, settings)
+        for result in results:
+            writer.write(result)
+    return writer.count

@@ -185,7 +185,7 @@ print(threads == (cv2.getNumThreads(), torch.get_num_threads()))
 
 
 def test_one_run_gives_the_faint_detections_and_the_stage_times(detector, street):
-    found, faint, milliseconds = detector().run(street, timed=True)
+    found, faint, milliseconds, _ = detector().run(street, timed=True)
     assert_same(found + faint, detector().changed(min_score=0.05)(street))
     assert len(faint) and (found.gate95 == 9.49).all()
     assert {"Network", "Calibration"} < milliseconds.keys() and not detector().run(street).milliseconds

@@ -31,6 +31,7 @@ class Outcome(NamedTuple):
     found: Detections
     faint: Detections  # of the chosen classes too, but at or below `min_score`
     milliseconds: Mapping[str, float] = {}  # for each stage, if timed
+    unfamiliar: int = 0  # how many of `found` are unlike all that the calibration was fitted on
 
 
 class Detector:
@@ -76,6 +77,7 @@ class Detector:
         engine, settings, outcomes = self.engine, self.engine.settings, []
         wanted = wanted_above(table, engine.chosen, min(FAINT, settings.min_score))
         causes = table["unseen"] * ~proves_sight(table, engine.chosen) * settings.blind_check
+        strange = (table["unfamiliar"] & wanted_above(table, engine.chosen, settings.min_score)).sum(1)
         strong = (table["filled"] & (table["scores"] > settings.min_score)).sum(1)
         if (most := settings.resolved_method().most_centres) in strong:
             warnings.warn(f"{settings.method} keeps {most} objects at most; balanced has no limit", stacklevel=1)
@@ -83,7 +85,7 @@ class Detector:
             objects = read_objects(table, frame, engine.names, wanted[frame])
             objects = Detections.none(engine.names, CAUSES[cause]) if cause else objects
             count = (objects.scores > settings.min_score).sum()
-            outcomes.append(Outcome(objects[:count], objects[count:]))
+            outcomes.append(Outcome(objects[:count], objects[count:], unfamiliar=int(strange[frame]) * (not cause)))
         return outcomes
 
     def warm_up(self) -> None:

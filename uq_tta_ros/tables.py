@@ -2,9 +2,10 @@
 
 A table has each of `Columns` as (B, N, ...), and beside them:
 
-    filled  (B, N)  the rows that hold an object, of any class and score
-    sound   (B,)    the network's output and every score were finite
-    unseen  (B,)    by its picture alone, why the frame shows too little: an index into `CAUSES`
+    filled      (B, N)  the rows that hold an object, of any class and score
+    unfamiliar  (B, N)  the calibration has seen nothing like the object
+    sound       (B,)    the network's output and every score were finite
+    unseen      (B,)    by its picture alone, why the frame shows too little: an index into `CAUSES`
 """
 
 from dataclasses import fields

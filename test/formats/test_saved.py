@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from made import assert_same, detections, record
+from made import assert_same, detections, record, save_results
 from rosbags.rosbag2 import Reader
 
 from uq_tta_ros import InputError
@@ -15,7 +15,7 @@ from uq_tta_ros.formats.images.folders import PictureFolder
 from uq_tta_ros.formats.jsonl import read_jsonl, to_line
 from uq_tta_ros.formats.messages.types import DETECTION, typestore
 from uq_tta_ros.formats.result import Result
-from uq_tta_ros.formats.saved import open_results, save_results
+from uq_tta_ros.formats.saved import open_results
 
 
 def test_names_from_a_bag_stay_inside_the_picture_folder(tmp_path):

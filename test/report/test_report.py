@@ -43,7 +43,8 @@ def make_report(cli, folder, stated_variance):
         found = [record((box + rng.normal(0, 2, 4)).tolist(), 0.9, MARKUP, stated_variance) for box in boxes]
         lines.append(to_line(Result(name, 0, 700, 80, detections(*found)), {"classes": [MARKUP]}))
         objects = [
-            {"category": MARKUP, "box2d": dict(zip(("x1", "y1", "x2", "y2"), box.tolist()))} for box in boxes[1:]
+            {"category": MARKUP, "box2d": dict(zip(("x1", "y1", "x2", "y2"), box.tolist()))}
+            for box in [*boxes[1:], boxes[0] + [600, 0, 600, 0]]
         ]
         labels.append({"name": name, "attributes": {"weather": MARKUP}, "labels": objects})
     (folder / "a.jsonl").write_text("".join(lines))
@@ -74,7 +75,34 @@ def test_the_page_in_a_browser(cli, browser, tmp_path):
     for place in ("metrics", "gallery", "settings"):
         assert MARKUP in browser.find_element("id", place).text
     pictures = browser.execute_script("return [...document.images].map(i => [i.src.slice(0, 5), i.naturalWidth > 0])")
-    assert pictures == [["data:", True]] * 15
+    assert pictures == [["data:", True]] * 21
+    assert (
+        "labels.json" in browser.find_element("id", "data").text
+        and "found 9" in browser.find_element("id", "classes").text
+    )
+    assert_fits(browser)
+
+
+def assert_fits(browser):
+    for width in (1366, 375):
+        metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+    assert browser.execute_script("return [...document.images].every(i => i.naturalWidth > 0)")
     assert not browser.get_log("browser")
-    browser.set_window_size(500, 800)
-    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_the_other_pages_in_a_browser(cli, browser, tmp_path):
+    make_report(cli, tmp_path, 4)
+    images, lines = ("--images", tmp_path / "images"), (tmp_path / "a.jsonl").read_text().splitlines()
+    fewer = [json.dumps(line | {"detections": line["detections"][:6]}) + "\n" for line in map(json.loads, lines)]
+    (tmp_path / "b.jsonl").write_text("".join(fewer))
+    cli("evaluate", tmp_path / "a.jsonl", "--out", tmp_path / "alone", *images)
+    both = tmp_path / "a.jsonl", tmp_path / "b.jsonl", "--labels", tmp_path / "labels.json"
+    cli("compare", *both, "--out", tmp_path / "both", *images)
+    for folder, words in (("alone", "40 frames hold 400 detections"), ("both", "B misses more of the objects")):
+        browser.get((tmp_path / folder / "report.html").as_uri())
+        assert (
+            words in browser.find_element("id", "verdict").text and MARKUP in browser.find_element("id", "gallery").text
+        )
+        assert_fits(browser)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import ClassNames, Labels, Map, Names, Overwrite, Topic, label_map
+from uq_tta_ros.cli.options import ClassNames, Images, Map, Names, Overwrite, Topic, label_map
 from uq_tta_ros.cli.printing import print_verdict, run_and_show
 
 
@@ -13,9 +13,11 @@ def evaluate(
     path: Annotated[
         Path, typer.Argument(metavar="FILE", help="JSON Lines of detections or tracks, or a bag with ~/detections.")
     ],
-    labels: Labels,
     out: Annotated[Path, typer.Option(help="A folder for metrics.json and report.html.")],
-    images: Annotated[Path | None, typer.Option(help="The frames, for the gallery of mistakes.")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A file or folder of labels. Without any, it says what to expect.")
+    ] = None,
+    images: Images = None,
     classes: Annotated[str, typer.Option(help="The classes to score. auto takes the run's own.")] = "auto",
     pairs: Map = None,
     class_names: ClassNames = "",
@@ -23,7 +25,7 @@ def evaluate(
     names: Names = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Score saved detections or tracks against labels."""
+    """Report on saved detections or tracks, with labels or without."""
     from uq_tta_ros.fleet.evaluate import evaluate
 
     run_and_show(

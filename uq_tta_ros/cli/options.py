@@ -13,8 +13,20 @@ from uq_tta_ros.errors import InputError
 from uq_tta_ros.settings import LensSetting, NodeSettings, Settings
 
 Input = Annotated[Path, typer.Argument(metavar="INPUT", help="An image, folder, video or bag.")]
+Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Images, folders, videos or bags.")]
+Cluster = Annotated[
+    str, typer.Option(help="auto, none, local, or a Ray cluster's address. auto is local with several GPUs.")
+]
+Workers = Annotated[
+    int,
+    typer.Option(min=0, max=4096, help="How many networks run through Ray. 0 is one for each GPU, or for four cores."),
+]
+Draw = Annotated[Path | None, typer.Option(help="A folder for annotated images, or a video such as out.mp4.")]
+Images = Annotated[
+    Path | None, typer.Option(help="The frames, for pictures, if they are not where the run found them.")
+]
 Labels = Annotated[Path, typer.Option(help="A file or folder of labels, or the root of an export.")]
-Topic = Annotated[str | None, typer.Option(help="The topic to read, where a bag has several.")]
+Topic = Annotated[str | None, typer.Option(help="The one topic to read, where a bag has several.")]
 Names = Annotated[Path | None, typer.Option(help="A CSV of stamp and name, for a bag that has no frame names.")]
 Map = Annotated[
     list[str] | None,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from uq_tta_ros.cli.options import Input, Names, Overwrite, with_settings
+from uq_tta_ros.cli.options import Draw, Input, Names, Overwrite, with_settings
 from uq_tta_ros.cli.printing import run_and_show
 from uq_tta_ros.settings import GivenSettings
 from uq_tta_ros.track_settings import TrackSettings
@@ -18,6 +18,7 @@ def track(
     tracking: GivenSettings,
     path: Input,
     out: Annotated[Path, typer.Option(help="FILE.jsonl.")],
+    draw: Draw = None,
     points: Annotated[
         str, typer.Option(help="Topics of point clouds or aligned depth images, auto, or none.")
     ] = "auto",
@@ -37,6 +38,7 @@ def track(
             out,
             settings,
             tracking=tracking,
+            draw=draw,
             points=points,
             rate=rate,
             topic=topic,

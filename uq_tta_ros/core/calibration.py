@@ -22,6 +22,7 @@ MOST_BIAS, BIAS_SOFTNESS = 0.3, 6  # bounded, so that a box cannot turn inside o
 LOG_TYPICAL_SIGMA, LEAST_SIGMA = -2.8, 0.003
 LOG_TYPICAL_SIDE = 3.3  # in network pixels
 GATE_RANGE = 6, 30
+OUTSIDE_SLACK = 0.05  # in σ of an input, since stored ranges are rounded
 NEUTRAL_GATE = math.log(CHI2_95), 0.0, 0.0
 
 
@@ -41,9 +42,13 @@ class Stage:
     borrowed: bool = False  # fitted with other weights or views, so it promises nothing
 
     def inputs(self, hypotheses: Hypotheses, logits: Tensor) -> Tensor:
-        """Held to the range of the data, outside which a network's answer means nothing."""
+        return self.held(self.raw_inputs(hypotheses, logits))[0]
+
+    def held(self, raw: Tensor) -> tuple[Tensor, Tensor]:
+        """Inputs held to the range of the data, outside which a network means nothing, and which rows left it."""
         mean, spread, least, greatest = self.ranges
-        return (self.raw_inputs(hypotheses, logits).clamp(least, greatest) - mean) / spread
+        inside = raw.clamp(least, greatest)
+        return (inside - mean) / spread, ((raw - inside).abs() / spread).amax(1) > OUTSIDE_SLACK
 
     def raw_inputs(self, hypotheses: Hypotheses, logits: Tensor) -> Tensor:
         features = hypotheses.features | {"chance": logits[:, None]}
@@ -59,6 +64,7 @@ class Outputs(NamedTuple):
     gate: Tensor  # (R, 3)
     doubts: Tensor  # (R, 4) each edge's variance from conventions, in units of the box's sides
     calibrated: Tensor  # (R,)
+    unfamiliar: Tensor  # (R,) some input lay outside the data of the last stage that applies
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,7 @@ class Calibration:
             labels=label.flatten()[kept].where(changed, estimates.labels),
             scores=scores.where(changed, estimates.scores),
             calibrated=outputs.calibrated & changed,
+            unfamiliar=outputs.unfamiliar | ~changed,
             class_probabilities=probabilities,
         )
 
@@ -102,11 +109,13 @@ class Calibration:
         logits = torch.zeros_like(hypotheses.label, dtype=torch.float32)
         box, gate = (logits.new_zeros(*logits.shape, width) for width in (sum(BOX_OUTPUTS), len(NEUTRAL_GATE)))
         share, calibrated = torch.zeros_like(logits), torch.zeros_like(logits, dtype=torch.bool)
+        unfamiliar = ~calibrated
         for stage in self.stages:
             applies = stage.classes[hypotheses.label]
             if stage.afresh:
                 logits, box = logits * ~applies, box * ~applies[:, None]
-            inputs = stage.inputs(hypotheses, logits)
+            inputs, outside = stage.held(stage.raw_inputs(hypotheses, logits))
+            unfamiliar = (outside & applies) | (unfamiliar & ~applies)
             if stage.score:
                 chances = (logits + forward(stage.score, inputs)[..., 0]).sigmoid().mean(0)
                 logits = chances.logit(CHANCE_RANGE[0]).where(applies, logits)
@@ -117,7 +126,7 @@ class Calibration:
             if not stage.borrowed:
                 calibrated = calibrated | applies
         doubts = convention_variances(self.conventions[hypotheses.label], convention_terms(hypotheses.features))
-        return Outputs(logits, box, gate, doubts * share[:, None], calibrated)
+        return Outputs(logits, box, gate, doubts * share[:, None], calibrated, unfamiliar)
 
     def _gaussians(self, boxes: Tensor, outputs: Outputs, size: FrameSize) -> tuple[Tensor, Tensor]:
         (bias, root), side = box_gaussian(outputs.box.to(boxes.dtype)), sides(boxes)

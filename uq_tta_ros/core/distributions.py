@@ -21,6 +21,7 @@ class Estimates(Columns[Tensor]):
     """Each column is (B, N, ...), in the order of the clusters."""
 
     filled: Tensor
+    unfamiliar: Tensor  # the calibration has seen nothing like it
     sound: Tensor  # (B,)
 
     def table(self, size: FrameSize) -> dict[str, Tensor]:
@@ -48,6 +49,7 @@ def estimate(clusters: Clusters, method: Method) -> Estimates:
 
     return Estimates(
         filled=clusters.filled,
+        unfamiliar=torch.ones_like(clusters.filled),
         sound=clusters.candidates.sound,
         labels=labels,
         scores=scores,

@@ -19,7 +19,8 @@ Ink = tuple[int, ...]
 
 
 def colour(found: Detections, index: int) -> tuple[int, int, int]:
-    return _PALETTE[found.names.index(found.labels[index]) % len(_PALETTE)]
+    label = found.labels[index]
+    return _PALETTE[(found.names.index(label) if label in found.names else len(label)) % len(_PALETTE)]
 
 
 def corner_ellipses(found: Detections, points: int = 24) -> np.ndarray:

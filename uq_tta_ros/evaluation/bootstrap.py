@@ -47,10 +47,12 @@ class Bootstrap:
         picks = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), resamples)
         self.groups, self.weights = groups, np.vstack([np.ones(count), picks])  # of each group
 
-    def draws(self, measure: Callable[[Matches, np.ndarray], Measures], matches: Matches) -> Measures:
-        """The value on the data, followed by those on its resamples."""
+    def draws(
+        self, measure: Callable[[Matches, np.ndarray], Measures], matches: Matches, sample_as: Matches | None = None
+    ) -> Measures:
+        """The value on the data, followed by those on its resamples. To be paired, large runs must be sampled alike."""
         count = self.weights.shape[1]
-        share = max(_ENOUGH_DETECTIONS / max(len(matches.found), 1), _ENOUGH_GROUPS / count)
+        share = max(_ENOUGH_DETECTIONS / max(len((sample_as or matches).found), 1), _ENOUGH_GROUPS / count)
         if share > 0.5:
             return self._measured(measure, matches, self.weights)
         # The spread among a random share of the groups is that among all, over the square root of the share.

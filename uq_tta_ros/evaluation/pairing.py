@@ -34,9 +34,13 @@ class Pairing:
             for ending in _endings(_parts(f"{frame.video}/{frame.name}")):
                 self._by_ending[ending].append(frame)
 
-    def find(self, name: str) -> FrameLabels | None:
+    def find(self, name: str, camera: str = "") -> FrameLabels | None:
         """The labels of the frame with this name. Call it once for each frame."""
         found = self.candidates(name)
+        if camera and len(found) > 1:  # cameras that fire together give their frames one name
+            found = [
+                frame for frame in found if {*_parts(f"{frame.video}/{frame.name}")[:-1]} & {*_parts(camera)}
+            ] or found
         if not found:
             self.unlabelled.append(name)
             return None

@@ -11,7 +11,7 @@ from uq_tta_ros.evaluation.matching import FOUND, LABELLED, Judgeable, Matches, 
 from uq_tta_ros.evaluation.pairing import Pairing
 from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.formats.labels.frame_labels import FrameLabels
-from uq_tta_ros.formats.result import Result
+from uq_tta_ros.formats.result import FrameKey, Result
 from uq_tta_ros.settings import FAINT
 
 _BATCH = 8000  # boxes that are matched at once
@@ -22,7 +22,8 @@ class Run:
     classes: ClassMap
     pairing: Pairing
     settings: Json
-    names: list[str] = field(default_factory=list)  # of the frames that have labels, and their labels:
+    names: list[str] = field(default_factory=list)  # of the frames that have labels, and their cameras and labels:
+    cameras: list[str] = field(default_factory=list)
     labels: list[FrameLabels] = field(default_factory=list)
     dropped: int = 0
     blind: Counter[str] = field(default_factory=Counter)  # frames, by cause
@@ -39,6 +40,9 @@ class Run:
         self.pairing.require_any(self.names or self.pairing.unlabelled)
         return Matches(np.frombuffer(stores[0], FOUND), np.frombuffer(stores[1], LABELLED))
 
+    def key(self, frame: int) -> FrameKey:
+        return self.cameras[frame], self.names[frame]
+
     def _batches(self, results: Iterable[Result]) -> Iterator[list[Judgeable]]:
         batch, boxes = [], 0
         for frame in filter(None, map(self._take, results)):
@@ -54,9 +58,10 @@ class Run:
         self.dropped += result.dropped
         if result.detections.blind:
             self.blind[result.detections.blind_cause] += 1
-        if not (labels := self.pairing.find(result.name)):
+        if not (labels := self.pairing.find(result.name, result.camera)):
             return None
         self.names.append(result.name)
+        self.cameras.append(result.camera)
         self.labels.append(labels)
         self.kept_faint |= result.faint is not None
         found = result.detections if result.faint is None else result.detections + result.faint

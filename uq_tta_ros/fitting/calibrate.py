@@ -17,16 +17,17 @@ from uq_tta_ros.evaluation.bootstrap import Bootstrap, Figure
 from uq_tta_ros.evaluation.diagnosis import diagnose
 from uq_tta_ros.evaluation.matching import Matches
 from uq_tta_ros.evaluation.metrics import measure
-from uq_tta_ros.evaluation.pairing import pair_with
+from uq_tta_ros.evaluation.pairing import Pairing, pair_with
 from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.fitting.adapting import Adapted, adapt
-from uq_tta_ros.fitting.label_faults import CONFIDENT, lookalikes, unlabelled_share
+from uq_tta_ros.fitting.label_faults import CONFIDENT, lookalikes, uncorrected_share, unlabelled_share
 from uq_tta_ros.fitting.survey import Survey
 from uq_tta_ros.fitting.training import FOLDS
 from uq_tta_ros.formats.files import some_of
 from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.labels import LabelMap, check_mapping, read_labels
 from uq_tta_ros.formats.labels.frame_labels import ClassNames, FrameLabels
+from uq_tta_ros.formats.mined import ANNOTATIONS, IMAGES, mined_files
 from uq_tta_ros.formats.protection import files_of, protect, write_whole
 from uq_tta_ros.plan import Plan
 from uq_tta_ros.settings import GENERAL, SHIPPED_METHODS, GivenSettings
@@ -40,6 +41,16 @@ _ONE_SCENE = (
 _SPARSE = (
     "The labels look sparse: {share:.0%} of the detections above {score} have none. So it fits the boxes alone, and "
     "precision and ECE mean little here. If every object is labelled, give --complete."
+)
+_SOME_COPIED, _MOSTLY_COPIED = 0.2, 0.5
+_UNCORRECTED = (
+    "Warning: {share:.0%} of the labels are the detector's own boxes, as in pre-labels that nobody corrected. "
+    "They would make the error bars too narrow, so draw each box again."
+)
+_NO_FIT = f" Nothing is fitted, and the file keeps the numbers of {GENERAL}."
+_HARD = (
+    "Warning: these frames were mined as the hardest, which is a biased sample, so the fit may not hold elsewhere. "
+    "Calibrate on those of 'uq-tta mine --sample random'."
 )
 Figures = dict[str, Figure]  # by the keys of metrics.json
 
@@ -81,13 +92,43 @@ def calibrate(
         survey = Survey.of(detector, source, labelled)
 
     start = _general_for(detector.plan)
-    done, stage = _fit(survey, detector, start, complete)
+    copied = uncorrected_share(survey.frames, _pre_labels(path, labels, survey))
+    done, stage = _fit(survey, detector, start, complete, trusted=copied < _MOSTLY_COPIED)
+    if copied > _SOME_COPIED:
+        done.notes.insert(0, _UNCORRECTED.format(share=copied) + _NO_FIT * (copied >= _MOSTLY_COPIED))
+    if mined_files(_mined_folder(path), "hard") or b"The frames are a hard sample" in _start_of(labels):
+        done.notes.insert(0, _HARD)
     frames = fitted_on or f"{done.frames} frames of {path.resolve().name}"
     write_whole(out, start.extended(stage, readable(out.stem), readable(frames), licence).text())
     counts = f"Frames without labels: {len(pairing.unlabelled)}. Labels without frames: {len(pairing.unused)}."
     done.notes.insert(0, f"{counts} Blind frames, left out: {survey.blind}." if survey.blind else counts)
     source.raise_problems(done)
     return done
+
+
+def _mined_folder(path: Path) -> Path:
+    return path.resolve().parent if path.resolve().name == IMAGES else path
+
+
+def _start_of(labels: Path) -> bytes:
+    if not labels.is_file():
+        return b""
+    with labels.open("rb") as file:
+        return file.read(1000)
+
+
+def _pre_labels(path: Path, labels: Path, survey: Survey) -> dict[str, np.ndarray]:
+    """Those that `mine` left beside the frames, unless the labels are that very file."""
+    file = _mined_folder(path) / ANNOTATIONS
+    if (
+        not mined_files(file.parent)
+        or not file.is_file()
+        or file.samefile(labels)
+        or b"Model-labelled" not in _start_of(file)
+    ):
+        return {}
+    pairing = Pairing(read_labels(file))
+    return {one.name: found[0].boxes for one in survey.frames if (found := pairing.candidates(one.name))}
 
 
 def _general_for(plan: Plan) -> CalibrationFile:
@@ -110,7 +151,7 @@ def _fitted_classes(classes: ClassMap, labels: list[FrameLabels]) -> list[str]:
 
 
 def _fit(
-    survey: Survey, detector: Detector, start: CalibrationFile, complete: bool
+    survey: Survey, detector: Detector, start: CalibrationFile, complete: bool, trusted: bool
 ) -> tuple[Calibrated, StoredStage | None]:
     # General's scores and gate mean little with one box for each object, so they neither judge the labels nor guide.
     plan, suited, labels = detector.plan, detector.plan.model.redundant, [one.labels for one in survey.frames]
@@ -124,6 +165,9 @@ def _fit(
     default = examples.match([one.found for one in survey.frames])
     if fault := diagnose(default, examples.classes.names):
         raise InputError(f"the labels do not seem to fit the frames: {fault}")
+
+    if not trusted:
+        return Calibrated([], len(labels), count, _figures(default, groups), None, []), None
 
     share, sparse = unlabelled_share(survey.frames, examples.detect([base] * FOLDS))
     scores, mask = complete or not (sparse and suited), torch.tensor([name in fitted for name in survey.names])

@@ -1,7 +1,7 @@
 """Finds the faults of labels that a fit would otherwise learn as faults of the detector."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from uq_tta_ros.evaluation.overlaps import Overlaps
 from uq_tta_ros.evaluation.truth import REGIONS, Truth
 from uq_tta_ros.fitting.survey import Seen
 
+_COPIED, _ROUNDED = 0.002, 0.1  # of a label's longer side; pixels. Hands are seldom this near on all four edges
 CONFIDENT = 0.3
 _LOOKALIKE_SHARE = 0.2
 _NEAR_IOU = 0.1
@@ -27,6 +28,20 @@ def lookalikes(strays: Sequence[str], frames: Sequence[Seen]) -> dict[str, list[
             seen[frame.labels.categories[index]][label] += 1
     often = (name for name in strays if seen[name] and seen[name].total() >= _LOOKALIKE_SHARE * totals[name])
     return {name: [label for label, _ in seen[name].most_common()] for name in often}
+
+
+def uncorrected_share(frames: list[Seen], pre_labels: Mapping[str, np.ndarray]) -> float:
+    """Of the labels, those that are one of the detector's boxes, or of the pre-labels that their frame was given."""
+    copied = count = 0
+    for frame in frames:
+        labels = frame.labels.in_pixels(*frame.size)
+        offered = np.vstack([frame.found.boxes, pre_labels.get(frame.name, np.zeros((0, 4)))])
+        gaps = np.abs(labels[:, None] - offered).max(2).min(1, initial=np.inf)
+        copied, count = (
+            copied + int((gaps < _COPIED * (labels[:, 2:] - labels[:, :2]).max(1) + _ROUNDED).sum()),
+            count + len(labels),
+        )
+    return copied / max(count, 1)
 
 
 def unlabelled_share(frames: Sequence[Seen], found: Sequence[Detections]) -> tuple[float, bool]:

@@ -1,98 +1,86 @@
-"""Runs every frame of an input through the detector."""
+"""Detects in whole logs, and saves the result as JSON Lines or a bag, with pictures if asked."""
 
-import logging
-from collections import Counter
+import shutil
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
-import numpy as np
+import cv2
 
-from uq_tta_ros.detector import Detector, Outcome, start_detector
 from uq_tta_ros.drawing import boxes
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.formats.frames import Frame, Source
-from uq_tta_ros.formats.images.folders import PictureFolder
-from uq_tta_ros.formats.inputs import open_source
-from uq_tta_ros.formats.jsonl import SUFFIXES
-from uq_tta_ros.formats.protection import files_of, protect, protect_pictures
-from uq_tta_ros.formats.result import Result
-from uq_tta_ros.formats.saved import check_destination, save_results
-from uq_tta_ros.geometry.lens import lens_for
-from uq_tta_ros.pictures import Picture, UndecodableError
+from uq_tta_ros.fleet.job import Job, Paths
+from uq_tta_ros.fleet.journal import can_go_on, open_journal
+from uq_tta_ros.fleet.pictures import frames_of
+from uq_tta_ros.fleet.running import raise_problems, run_job
+from uq_tta_ros.formats.bags.results import ResultWriter
+from uq_tta_ros.formats.bags.writer import write_bag
+from uq_tta_ros.formats.drawn import is_film, open_drawn, protect_drawn
+from uq_tta_ros.formats.frames import Frame
+from uq_tta_ros.formats.jsonl import SUFFIXES, read_jsonl
+from uq_tta_ros.formats.messages.annotations import annotations_message
+from uq_tta_ros.formats.messages.types import CompressedImage
+from uq_tta_ros.formats.protection import protect
+from uq_tta_ros.formats.result import Result, SavedResults
+from uq_tta_ros.formats.saved import check_destination
 from uq_tta_ros.progress import progress
 from uq_tta_ros.settings import GivenSettings, LensSetting
-from uq_tta_ros.threads import ahead
-
-log = logging.getLogger(__name__)
 
 
 def detect(
-    path: Path,
+    paths: Paths,
     out: Path,
     settings: GivenSettings | None = None,
     *,
     draw: Path | None = None,
+    pictures: bool = False,
     lens: LensSetting = "auto",
     topic: str | None = None,
     names: Path | None = None,
+    cluster: str = "auto",
+    workers: int = 0,
     overwrite: bool = False,
 ) -> int:
-    """Saves the detections as JSON Lines or a bag, and returns the number of frames."""
+    """Returns the number of frames. An unfinished run of the same job goes on where it was."""
     check_destination(out)
-    as_file = out if out.suffix.lower() in SUFFIXES else None
-    with open_source(path, topic, names) as source:
-        protect_pictures(draw, path, source)
-        protect(overwrite, as_file, inputs=(path, names, *files_of(settings)), folder=draw)
-        detector, pictures = start_detector(settings), PictureFolder(draw) if draw else None
+    as_bag = out.suffix.lower() not in SUFFIXES
+    job = Job.of(
+        paths, settings, None if draw and is_film(draw) else draw, lens=lens, topic=topic, names=names, exact=as_bag
+    )
+    if as_bag and len(job.inputs) > 1:
+        raise InputError(f"--out {out}: a bag holds one input; give FILE.jsonl for several")
+    if pictures and not as_bag:
+        raise InputError("--pictures is for a bag; give --out a name with no suffix, or use --draw")
+    going_on = can_go_on(out, job, overwrite)
+    protect(overwrite or going_on, None if as_bag else out, inputs=job.files)
+    protect_drawn(draw, job.cameras, overwrite or going_on, job.files)
 
-        def results() -> Iterator[Result]:
-            for result, image in detect_frames(detector, source, lens, pixels=bool(pictures)):
-                yield replace(result, faint=None)
-                if pictures and isinstance(image, np.ndarray):
-                    pictures.save(result.name, boxes.draw(image, result.detections))
-
-        count = save_results(out, results(), detector.engine.resolved_settings())
-    source.raise_problems(count or None)
-    return count
-
-
-def detect_frames(
-    detector: Detector, source: Source, lens: LensSetting = "auto", pixels: bool = False
-) -> Iterator[tuple[Result, Picture]]:
-    """Each frame's result, as the node would give it, with its picture. With `pixels`, that is always an array."""
-    warned, blind = False, Counter[str]()
-    for frame, image, (found, faint, _) in progress(outcomes(detector, source, pixels), source.count, "Detecting"):
-        height, width, _ = image.shape
-        try:
-            if frame.camera_info:
-                found = lens_for(frame.camera_info, source.topic, frame.frame_id, (width, height), lens).with_bearings(
-                    found
-                )
-        except InputError as error:
-            log.log(logging.DEBUG if warned else logging.WARNING, "No bearings: %s", error)
-            warned = True
-        blind.update([found.blind_cause] if found.blind else [])
-        yield Result(frame.name, frame.stamp_ns, width, height, found, faint, frame_id=frame.frame_id), image
-    for cause, count in blind.most_common():
-        log.warning("Blind frames, in which nothing could be seen: %d %s", count, cause)
+    with open_journal(out, job, going_on, None if as_bag else out) as journal:
+        run_job(job, journal, cluster, workers)
+        if draw:
+            with open_drawn(draw, job.cameras) as save:
+                for result, frame in progress(_with_frames(read_jsonl(journal.lines), job), journal.count, "Drawing"):
+                    save(boxes.draw(frame.decode(), result.detections), result.name, result.camera, result.stamp_ns)
+        if as_bag:
+            shutil.rmtree(made := journal.folder / "bag", ignore_errors=True)
+            _write_bag(made / out.name, read_jsonl(journal.lines), job, pictures)
+            (made / out.name).rename(out)
+    raise_problems(journal, journal.count)
+    return journal.count
 
 
-def outcomes(detector: Detector, source: Source, pixels: bool = False) -> Iterator[tuple[Frame, Picture, Outcome]]:
-    """While the caller stores one batch, the next is detected, and the one after that is read."""
-    size, encoded = detector.engine.batch_size, detector.engine.decodes_jpeg and not pixels
-    loaded = source.each(lambda frame: (encoded and frame.jpeg()) or frame.decode(), window=size)
-    batches = iter(lambda: list(islice(loaded, size)), [])
-    for batch, running in ahead(lambda batch: detector.run_batch([one for _, one in batch]), batches, window=1):
-        if not isinstance(running.exception(), FloatingPointError | UndecodableError):
-            yield from ((*pair, outcome) for pair, outcome in zip(batch, running.result()))
-            continue
-        for frame, _ in batch:  # one bad frame must not cost its neighbours
-            try:
-                image = frame.decode()
-                outcome = detector.run(image)
-            except (FloatingPointError, InputError) as error:
-                source.note(f"{frame.name}: {error}")
-            else:
-                yield frame, image, outcome
+def _with_frames(saved: SavedResults, job: Job) -> Iterator[tuple[Result, Frame]]:
+    return frames_of(saved, {one.name: one.path for one in job.inputs}, job.topic, job.names)
+
+
+def _write_bag(path: Path, saved: SavedResults, job: Job, pictures: bool) -> None:
+    with write_bag(path) as bag:
+        writer = ResultWriter(bag, saved.settings, job.cameras)
+        for result in () if pictures else saved:
+            writer.write(result)
+        for result, frame in progress(_with_frames(saved, job), job.inputs[0].frames, "Writing") if pictures else ():
+            prefix, head = writer.write(result)
+            image = frame.decode()
+            for name, shown in (("image", image), ("image_annotated", boxes.draw(image, result.detections))):
+                jpeg = CompressedImage(head, "jpeg", cv2.imencode(".jpg", shown)[1].reshape(-1))
+                bag.write(f"{prefix}{name}/compressed", jpeg, 0)
+            bag.write(f"{prefix}annotations", annotations_message(result.detections, head), 0)

@@ -18,10 +18,10 @@ from uq_tta_ros.settings import ROAD_CLASSES
 FORMAT = 1
 
 
-def report_tracks(path: Path, labels: list[FrameLabels], classes: tuple[str, ...]) -> tuple[Json, str]:
+def report_tracks(path: Path, labels: list[FrameLabels], classes: tuple[str, ...], more: Json) -> tuple[Json, str]:
     trackeval()
     scores, summary = score_tracks(read_tracks(path), labels, classes)
-    return summary, track_page(scores, summary)
+    return summary | more, track_page(scores, summary | more)
 
 
 def score_tracks(
@@ -38,9 +38,7 @@ def score_tracks(
     pairing, count, problems = Pairing(labels), 0, []
     try:
         for line in chain([first], lines):
-            # Two cameras that fire together give their frames one name.
-            name = next((name for name in _names(line) if len(pairing.candidates(name)) == 1), line.name)
-            if its_labels := pairing.find(name):
+            if its_labels := pairing.find(line.name, line.camera):
                 scores.add(line, its_labels)
                 count += 1
     except PartialInputError as error:
@@ -57,7 +55,3 @@ def score_tracks(
         "problems": problems,
         "settings": first.settings,
     }
-
-
-def _names(line: TrackLine) -> list[str]:
-    return [line.name, *(f"{part}/{line.name}" for part in line.camera.split("/") if part)]

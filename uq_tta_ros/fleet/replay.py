@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -10,8 +11,9 @@ from uq_tta_ros.detector import start_detector
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.evaluation.pairing import pair_with
 from uq_tta_ros.evaluation.truth import ClassMap
-from uq_tta_ros.fleet.detect import detect_frames
-from uq_tta_ros.fleet.evaluate import METRICS, PAGE, write_report
+from uq_tta_ros.fleet.evaluate import METRICS, PAGE, data_names, write_report
+from uq_tta_ros.fleet.frames import detect_frames
+from uq_tta_ros.fleet.pictures import pictures_of
 from uq_tta_ros.formats.frames import Source
 from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.jsonl import read_jsonl, write_jsonl
@@ -19,6 +21,7 @@ from uq_tta_ros.formats.labels import LabelMap, check_mapping, read_labels
 from uq_tta_ros.formats.labels.frame_labels import ClassNames
 from uq_tta_ros.formats.protection import files_of, protect
 from uq_tta_ros.formats.result import Result
+from uq_tta_ros.progress import progress
 from uq_tta_ros.settings import GivenSettings, LensSetting
 
 log = logging.getLogger(__name__)
@@ -67,11 +70,22 @@ def replay(
         if live:
             results = live.play(source, {**(settings or {}), "lens": lens}, detector.engine.names)
         else:
-            results = (result for result, _ in detect_frames(detector, source, lens))
+            results = (
+                replace(result, index=None)
+                for result, _ in progress(detect_frames(detector, source, lens), source.count, "Detecting")
+            )
         if not write_jsonl(lines, _without_old_report(results, out), detector.engine.resolved_settings()):
             source.raise_problems()
             raise InputError(f"{path} has no frames")
-        return write_report(read_jsonl(lines), frames, ("auto",), out, source, {"live": live.summary()} if live else {})
+        about = data_names(frames=path, labels=labels) | {"problems": source.problems}
+        return write_report(
+            read_jsonl(lines),
+            frames,
+            ("auto",),
+            out,
+            pictures_of(source),
+            about | ({"live": live.summary()} if live else {}),
+        )
 
 
 def _without_old_report(results: Iterator[Result], out: Path) -> Iterator[Result]:

@@ -3,21 +3,25 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from uq_tta_ros.detector import Detector, start_detector
+from uq_tta_ros.drawing.tracks import draw_tracks
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.fleet.detect import outcomes
+from uq_tta_ros.fleet.frames import outcomes
 from uq_tta_ros.formats import jsonl
 from uq_tta_ros.formats.bags.drives import Drive, open_drive
 from uq_tta_ros.formats.bags.reader import is_bag
+from uq_tta_ros.formats.drawn import Save, is_film, open_drawn, protect_drawn
 from uq_tta_ros.formats.frames import PERIOD_NS
 from uq_tta_ros.formats.inputs import open_source
 from uq_tta_ros.formats.messages.records import Record
 from uq_tta_ros.formats.messages.sensors import add_transforms, read_scan
 from uq_tta_ros.formats.messages.types import TF
-from uq_tta_ros.formats.protection import files_of, protect
+from uq_tta_ros.formats.protection import files_of, protect, protect_pictures
 from uq_tta_ros.formats.track_lines import to_line
 from uq_tta_ros.geometry.lens import lens_for
 from uq_tta_ros.progress import progress
@@ -35,6 +39,7 @@ def track(
     settings: GivenSettings | None = None,
     *,
     tracking: Mapping[str, object] | None = None,
+    draw: Path | None = None,
     points: str = "auto",
     rate: float | None = None,
     topic: str | None = None,
@@ -45,12 +50,16 @@ def track(
     own = TrackSettings.of(dict(tracking or {}))
     if out.suffix.lower() not in jsonl.SUFFIXES:
         raise InputError(f"--out {out}: give FILE.jsonl")
-    with open_input(path, topic, points, names) as drive:
-        protect(overwrite, out, inputs=(path, names, *files_of(settings)))
+    with open_input(path, topic, points, names) as drive, ExitStack() as stack:
+        inputs, cameras = (path, names, *files_of(settings)), drive.frames.cameras or ("",)
+        protect(overwrite, out, inputs=inputs)
+        protect_pictures(None if draw and is_film(draw) else draw, path, drive.frames)
+        protect_drawn(draw, cameras, overwrite, inputs)
         detector = start_detector(settings)
         own.check_classes(detector.engine.names)
         about = detector.engine.resolved_settings() | own.model_dump(mode="json") | {"points": drive.scan_topics}
-        answers = _noting(follow(looks(detector, drive, own.lens, rate), drive, own))
+        answers = _noting(follow(looks(detector, drive, own.lens, rate, pixels=bool(draw)), drive, own))
+        answers = _drawing(answers, stack.enter_context(open_drawn(draw, cameras))) if draw else answers
         count = jsonl.write_lines(out, (to_line(one, None if index else about) for index, one in enumerate(answers)))
     drive.frames.raise_problems(count or None)
     return count
@@ -71,11 +80,11 @@ def open_input(
 
 
 def looks(
-    detector: Detector, drive: Drive, lens: LensSetting = "auto", rate: float | None = None
+    detector: Detector, drive: Drive, lens: LensSetting = "auto", rate: float | None = None, pixels: bool = False
 ) -> Iterator[tuple[int, Look]]:
     """Each frame's detections, with the time at which it was recorded."""
     source, warned = drive.frames, set[str]()
-    for frame, image, outcome in progress(outcomes(detector, source), source.count, "Tracking"):
+    for frame, image, outcome in progress(outcomes(detector, source, pixels), source.count, "Tracking"):
         (height, width, _), stamp, its_lens = image.shape, frame.stamp_ns or frame.time_ns, None
         if not frame.camera and (rate or source.files):
             stamp = round(frame.number * (1e9 / rate if rate else PERIOD_NS))
@@ -92,7 +101,7 @@ def looks(
         look = Look(
             frame.camera, stamp, frame.frame_id, (width, height), outcome.found, outcome.faint, its_lens, frame.name
         )
-        yield frame.time_ns, look
+        yield frame.time_ns, look._replace(image=image) if pixels and isinstance(image, np.ndarray) else look
 
 
 def follow(recorded: Iterable[tuple[int, Look]], drive: Drive, settings: TrackSettings) -> Iterator[Answer]:
@@ -120,6 +129,13 @@ def follow(recorded: Iterable[tuple[int, Look]], drive: Drive, settings: TrackSe
         yield from sense(upcoming)
         upcoming = next(drive.sensors, None)
     yield from scene.due(waiting=False)
+
+
+def _drawing(answers: Iterable[Answer], save: Save) -> Iterator[Answer]:
+    for answer in answers:
+        if (look := answer.look).image is not None:
+            save(draw_tracks(look.image, answer), look.name, look.camera, look.stamp_ns)
+        yield answer
 
 
 def _noting(answers: Iterable[Answer]) -> Iterator[Answer]:

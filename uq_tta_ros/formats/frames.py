@@ -31,6 +31,7 @@ class Frame:
     jpeg: Callable[[], Jpeg | None] = lambda: None  # its bytes, where any JPEG decoder would give `decode`'s picture
     camera: str = ""  # its topic, in a bag
     number: int = 0  # its place in a folder or video, from 0
+    index: int = 0  # among the frames that could be listed, of all cameras
 
 
 @dataclass
@@ -39,8 +40,9 @@ class Source:
 
     read: Callable[[], Iterator[Frame]]
     count: int | None = None
-    topic: str = ""  # in a bag
+    topic: str = ""  # in a bag, if there is one camera
     files: list[Path] = field(default_factory=list)  # of pictures
+    cameras: tuple[str, ...] = ()  # a bag's topics
     problems: list[str] = field(default_factory=list)
     _noted: set[str] = field(default_factory=set)  # a second pass meets the same problems
 
@@ -64,6 +66,10 @@ class Source:
                 self.note(f"{frame.name}: {error}")
             else:
                 yield frame, made
+
+    def numbered(self) -> Iterator[Frame]:
+        """Each with its `index`."""
+        return (replace(frame, index=index) for index, frame in enumerate(self))
 
     def only(self, wanted: Callable[[Frame], bool], count: int) -> "Source":
         """Some of these frames, with the same list of problems."""

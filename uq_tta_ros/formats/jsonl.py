@@ -20,8 +20,10 @@ from uq_tta_ros.formats.result import Result, SavedResults
 
 log = logging.getLogger(__name__)
 FORMAT = 1
+_END = "}\n"
 SUFFIXES = (".jsonl", ".json", ".ndjson")
 _LEAST_LISTED = 0.001  # a line lists the classes with at least this probability
+_ORIGIN = {"camera": str, "source": str, "index": int, "checksum": int, "unfamiliar": int, "thumbnail": str}
 _ONLY_IF = {column.key: column.only_if for column in COLUMNS.values() if column.only_if}
 
 
@@ -46,7 +48,8 @@ def write_lines(path: Path, lines: Iterable[str]) -> int:
     return count
 
 
-def to_line(result: Result, settings: Json | None = None) -> str:
+def to_line(result: Result, settings: Json | None = None, exact: bool = False) -> str:
+    """`exact` lists every class probability in full."""
     line = {
         "format": FORMAT,
         "name": result.name,
@@ -54,23 +57,29 @@ def to_line(result: Result, settings: Json | None = None) -> str:
         "width": result.width,
         "height": result.height,
     }
+    line |= {key: value for key in _ORIGIN if (value := getattr(result, key)) not in (None, "")}
     optional = {"frame_id": result.frame_id, "dropped": result.dropped}
-    optional |= {"blind": result.detections.blind, "blind_cause": result.detections.blind_cause, "settings": settings}
+    optional |= {"blind": result.detections.blind, "blind_cause": result.detections.blind_cause}
     # orjson writes numbers ten times sooner, but refuses a file name that is not UTF-8.
     lists = {"detections": result.detections, "faint": result.faint}
     parts = [json.dumps(line)[1:-1]]
-    parts += [f'"{key}": {orjson.dumps(_rows(found)).decode()}' for key, found in lists.items() if found is not None]
+    parts += [
+        f'"{key}": {orjson.dumps(_rows(found, exact)).decode()}' for key, found in lists.items() if found is not None
+    ]
     parts += [f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in optional.items() if value]
-    return f"{{{', '.join(parts)}}}\n"
+    text = "{" + ", ".join(parts) + _END
+    return with_settings(text, settings) if settings else text
 
 
-def _rows(found: Detections) -> list[Json]:
+def _rows(found: Detections, exact: bool) -> list[Json]:
     columns = keyed_columns(found)
     chances, listed = columns.pop("class_probabilities"), list[dict[str, float]]({} for _ in range(len(found)))
     if not all(np.isfinite(column).all() for column in columns.values() if column.dtype == float):
         raise ValueError("a number is not finite")  # orjson would write null
-    places = np.nonzero(chances >= _LEAST_LISTED)
-    for row, label, chance in zip(*(part.tolist() for part in (*places, chances[places].round(4)))):
+    places = np.nonzero(chances > 0 if exact else chances >= _LEAST_LISTED)
+    for row, label, chance in zip(
+        *(part.tolist() for part in (*places, chances[places] if exact else chances[places].round(4)))
+    ):
         listed[row][found.names[label]] = chance
     values = {key: column.tolist() for key, column in columns.items()} | {"class_probabilities": listed}
     rows = [dict(zip(values, row)) for row in zip(*values.values())]
@@ -79,6 +88,11 @@ def _rows(found: Detections) -> list[Json]:
             if not meant:
                 del row[key]
     return rows
+
+
+def with_settings(line: str, settings: Json) -> str:
+    """As the first line of a file."""
+    return f'{line.removesuffix(_END)}, "settings": {json.dumps(settings, allow_nan=False)}{_END}'
 
 
 def read_jsonl(path: Path) -> SavedResults:
@@ -132,4 +146,5 @@ def _result(line: Json, model_classes: Iterable[str]) -> Result:
         everything[count:] if "faint" in line else None,
         dropped=bool(line.get("dropped")),
         frame_id=str(line.get("frame_id", "")),
+        **{key: kind(line[key]) for key, kind in _ORIGIN.items() if line.get(key) is not None},
     )

@@ -33,7 +33,7 @@ def require_writable(output: Path, as_folder: bool) -> None:
 
 def protect_pictures(folder: Path | None, path: Path, source: Source) -> None:
     """Drawn pictures take their frames' names, so their folder must hold none of the input's, by any link."""
-    if folder is None:
+    if folder is None or folder.is_file():
         return
     place = folder.resolve()
     beside = path.is_file() and path.resolve().parent == place

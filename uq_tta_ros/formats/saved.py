@@ -1,16 +1,15 @@
 """Stored detections, in whichever of their two forms a path means."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from uq_tta_ros.checks import Json
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats import jsonl
 from uq_tta_ros.formats.bags.reader import is_bag, open_bag, refuse_bag_options
-from uq_tta_ros.formats.bags.results import read_bag_results, write_bag_results
+from uq_tta_ros.formats.bags.results import read_bag_results
 from uq_tta_ros.formats.bags.writer import require_new_bag
-from uq_tta_ros.formats.result import Result, SavedResults
+from uq_tta_ros.formats.result import SavedResults
 
 
 def check_destination(path: Path) -> None:
@@ -18,12 +17,6 @@ def check_destination(path: Path) -> None:
         if path.suffix not in ("", ".bag", ".mcap"):
             raise InputError(f"--out {path}: give FILE.jsonl, or a name with no suffix for a bag")
         require_new_bag(path)
-
-
-def save_results(path: Path, results: Iterable[Result], settings: Json) -> int:
-    """Returns how many were written."""
-    write = jsonl.write_jsonl if path.suffix.lower() in jsonl.SUFFIXES else write_bag_results
-    return write(path, results, settings)
 
 
 @contextmanager

@@ -41,6 +41,39 @@ def verdict(summary: Json) -> list[Finding]:
     ]
 
 
+def class_verdicts(summary: Json) -> list[Finding]:
+    if summary.get("label_fault"):
+        return []
+    return [
+        _class_verdict(name, part)
+        for name, part in summary["by_class"].items()
+        if part["objects"] or part["detections"]
+    ]
+
+
+def _class_verdict(name: str, part: Json) -> Finding:
+    if not part["objects"]:
+        return Finding("unsure", f"{name}: {part['detections']:,} detections and no labels, so it cannot be judged.")
+    text, scores = f"{name}: found {part['recall']:.0%} of {part['objects']:,}.", _scores(part).tone
+    words = {
+        "good": "Scores are probabilities",
+        "bad": "Scores are not probabilities",
+        "unsure": "Too few to judge scores",
+    }
+    if part["matches"] < LEAST_MATCHES:
+        return Finding("bad" if scores == "bad" else "unsure", f"{text} Too few to judge error bars. {words[scores]}.")
+    low, high = GOOD_COVERAGE
+    tone, bars = (
+        ("bad", "too narrow")
+        if part["coverage"] < low
+        else ("unsure", "wide")
+        if part["coverage"] > high
+        else ("good", "right")
+    )
+    worst = next(one for one in ("bad", "unsure", "good") if one in (tone, scores))
+    return Finding(worst, f"{text} Error bars are {bars} ({part['coverage']:.1%} inside). {words[scores]}.")
+
+
 def _judged(summary: Json) -> list[Finding]:
     overall = summary["overall"]
     findings = [_error_bars(summary), _unlabelled_classes(summary) or _scores(overall)]

@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -21,11 +20,11 @@ from uq_tta_ros.checks import Json
 from uq_tta_ros.detector import Detector, start_detector
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.fitting.export import export
-from uq_tta_ros.fleet.detect import detect_frames
+from uq_tta_ros.fleet.frames import detect_frames
 from uq_tta_ros.formats.images.folders import image_source
 from uq_tta_ros.formats.inputs import open_source
+from uq_tta_ros.formats.jsonl import write_jsonl
 from uq_tta_ros.formats.protection import files_of, protect
-from uq_tta_ros.formats.saved import save_results
 from uq_tta_ros.progress import progress
 from uq_tta_ros.research import peers, timing
 from uq_tta_ros.research.timing import Row
@@ -141,7 +140,7 @@ def _batches(detector: Detector, images: list[np.ndarray]) -> dict[str, Row]:
 def _offline(detector: Detector, files: list[Path], folder: Path) -> dict[str, Row]:
     def seconds_for(files: list[Path]) -> float:
         start, results = time.perf_counter(), detect_frames(detector, image_source(files, folder))
-        save_results(folder / "offline.jsonl", (replace(result, faint=None) for result, _ in results), {})
+        write_jsonl(folder / "offline.jsonl", (result for result, _ in results), {})
         return time.perf_counter() - start
 
     seconds_for(files * detector.engine.batch_size)

@@ -21,6 +21,7 @@ class Look(NamedTuple):
     faint: Detections
     lens: Lens | None = None
     name: str = ""
+    image: np.ndarray | None = None  # for whoever draws the answer; the tracker never reads it
 
 
 @dataclass(eq=False)

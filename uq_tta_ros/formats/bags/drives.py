@@ -1,23 +1,19 @@
 """All that a bag holds for tracking: every camera, the transforms, and the points."""
 
-import heapq
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from uq_tta_ros.errors import InputError, PartialInputError
-from uq_tta_ros.formats.bags.frames import bag_source
+from uq_tta_ros.formats.bags.cameras import all_cameras, first_images
 from uq_tta_ros.formats.bags.reader import Bag, open_bag
-from uq_tta_ros.formats.frames import Frame, Source
+from uq_tta_ros.formats.frames import Source
+from uq_tta_ros.formats.messages.images import is_depth
 from uq_tta_ros.formats.messages.records import Record
-from uq_tta_ros.formats.messages.sensors import is_depth
-from uq_tta_ros.formats.messages.types import COMPRESSED_IMAGE, IMAGE, POINT_CLOUD, TF, Message
+from uq_tta_ros.formats.messages.types import POINT_CLOUD, TF, Message
 
-log = logging.getLogger(__name__)
-_OUR_OWN = ("/image_annotated", "/footprints", "/clearing", "/compressedDepth")  # the last is no picture either
+_OUR_OWN = "/footprints", "/clearing"
 
 
 class Drive(NamedTuple):
@@ -30,28 +26,12 @@ class Drive(NamedTuple):
 def open_drive(path: Path, topic: str | None, points: str, names: Path | None) -> Iterator[Drive]:
     """`points` is auto, none, or topics with commas between."""
     with open_bag(path) as bag:
-        firsts = {
-            name: _first(bag, name) for name in bag.topics((IMAGE, COMPRESSED_IMAGE)) if not name.endswith(_OUR_OWN)
-        }
-        pictures = [name for name, first in firsts.items() if not is_depth(first)]
-        cameras = [name for name in pictures if name.removesuffix("/compressed") not in {*pictures} - {name}]
-        if topic or not cameras:
-            cameras = [bag.choose((IMAGE, COMPRESSED_IMAGE), "image", topic)]
-        if names and len(cameras) > 1:
-            raise InputError(f"--names is for one camera; choose with --topic from: {', '.join(cameras)}")
-        sources = [bag_source(bag, camera, names) for camera in cameras]
-        frames = Source(lambda: _merged(sources), sum(source.count or 0 for source in sources))
-        scans = _scan_topics(bag, points, firsts, cameras)
+        frames = all_cameras(bag, topic, names)
+        scans = _scan_topics(bag, points, first_images(bag), frames.cameras)
         yield Drive(frames, scans, _sensors(bag, [*bag.topics((TF,)), *scans]))
 
 
-def _first(bag: Bag, topic: str) -> Message | None:
-    with suppress(InputError):  # reading the frames reports it
-        return (record := bag.first(topic, IMAGE) or bag.first(topic, COMPRESSED_IMAGE)) and record.message()
-    return None
-
-
-def _scan_topics(bag: Bag, points: str, firsts: dict[str, Message | None], cameras: list[str]) -> list[str]:
+def _scan_topics(bag: Bag, points: str, firsts: dict[str, Message | None], cameras: tuple[str, ...]) -> list[str]:
     if points == "none":
         return []
     if points != "auto":
@@ -70,12 +50,6 @@ def _scan_topics(bag: Bag, points: str, firsts: dict[str, Message | None], camer
     if len(clouds) > 1 and not aligned:
         raise InputError(f"{bag.path} has several point clouds; choose with --points from: {', '.join(clouds)}, none")
     return clouds if len(clouds) == 1 else aligned
-
-
-def _merged(sources: list[Source]) -> Iterator[Frame]:
-    yield from heapq.merge(*sources, key=attrgetter("time_ns", "stamp_ns"))
-    if problems := [problem for source in sources for problem in source.problems]:
-        raise PartialInputError(problems[0])
 
 
 def _sensors(bag: Bag, topics: list[str]) -> Iterator[Record]:

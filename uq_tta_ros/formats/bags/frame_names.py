@@ -14,6 +14,7 @@ from uq_tta_ros.formats.messages.topics import FRAME_NAME_TOPIC
 from uq_tta_ros.formats.messages.types import CAMERA_INFO, FRAME_NAME, Header, TimeReference, ros_time, stamp_of
 
 _MICROSECOND = 1000  # seconds that went through a double are this exact
+_MOST_REMEMBERED = 50_000  # stamps, among which a repeated one gets a name of its own
 _MOST_HELD = 2**27  # bytes of messages that may wait for what was recorded after them
 
 
@@ -52,6 +53,8 @@ class FrameNames:
         if (key := self.find(record)) is None:
             stamp = record.stamp()
             self._repeats[stamp] += 1
+            if len(self._repeats) > _MOST_REMEMBERED:
+                self._repeats = Counter(dict([*self._repeats.items()][_MOST_REMEMBERED // 2 :]))
             return Entry(stamp, str(stamp) if self._repeats[stamp] == 1 else f"{stamp}-{self._repeats[stamp]}")
         entry = self._entries[key].popleft()
         if not self._entries[key]:

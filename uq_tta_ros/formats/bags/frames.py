@@ -30,7 +30,12 @@ from uq_tta_ros.formats.messages.types import (
 def bag_source(bag: Bag, topic: str | None, names_file: Path | None) -> Source:
     chosen = bag.choose((IMAGE, COMPRESSED_IMAGE), "image", topic)
     check_name_map(bag, chosen, names_file)
-    return Source(partial(_frames, bag, chosen, names_file), bag.topics((IMAGE, COMPRESSED_IMAGE))[chosen], chosen)
+    return Source(
+        partial(_frames, bag, chosen, names_file),
+        bag.topics((IMAGE, COMPRESSED_IMAGE))[chosen],
+        chosen,
+        cameras=(chosen,),
+    )
 
 
 def _frames(bag: Bag, topic: str, names_file: Path | None) -> Iterator[Frame]:

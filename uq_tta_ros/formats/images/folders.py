@@ -1,8 +1,9 @@
 """Frames from image files and folders, and pictures into a folder."""
 
 import logging
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path, PurePosixPath
 
 import cv2
@@ -41,19 +42,29 @@ def folder_source(folder: Path) -> Source:
 
 
 def image_source(files: list[Path], root: Path) -> Source:
-    frames, problems = [], []
-    for file in files:
-        name = name_within(root, file)
-        frames.append(Frame(name, partial(_decode, file), partial(_file_message, file), jpeg=partial(_jpeg, file)))
+    pages, problems = dict[Path, list[int]](), []
+    for file in (file for file in files if file.suffix.lower() in _TIFF):
         try:
-            for page in tiff_pages(file) if file.suffix.lower() in _TIFF else ():
-                frames.append(
-                    Frame(f"{name}#{page + 1}", partial(decode_page, file, page), partial(_page_message, file, page))
-                )
+            pages[file] = tiff_pages(file)
         except (InputError, OSError) as error:
-            problems.append(f"{name}: {error}")
-    frames = [replace(frame, number=number) for number, frame in enumerate(frames)]
-    source = Source(lambda: iter(frames), len(frames), files=files)
+            problems.append(f"{name_within(root, file)}: {error}")
+
+    def frames() -> Iterator[Frame]:
+        numbers = count()
+        for file in files:
+            name = name_within(root, file)
+            yield Frame(
+                name,
+                partial(_decode, file),
+                partial(_file_message, file),
+                jpeg=partial(_jpeg, file),
+                number=next(numbers),
+            )
+            for page in pages.get(file, ()):
+                decode, message = partial(decode_page, file, page), partial(_page_message, file, page)
+                yield Frame(f"{name}#{page + 1}", decode, message, number=next(numbers))
+
+    source = Source(frames, len(files) + sum(map(len, pages.values())), files=files)
     for problem in problems:
         source.note(problem)
     return source
@@ -87,15 +98,17 @@ class PictureFolder:
         self._written: set[Path] = set()
 
     def save(self, name: str, image: np.ndarray) -> Path:
+        return self.write(name.removesuffix(".jpg"), ".jpg", cv2.imencode(".jpg", image)[1].tobytes())
+
+    def write(self, stem: str, suffix: str, content: bytes) -> Path:
         # A name may come from someone else's bag, and must not lead out of the folder.
-        parts = [part for part in PurePosixPath(name).parts if part.strip("/.")] or ["frame"]
-        stem = parts.pop().removesuffix(".jpg")
-        path, copies = self.folder.joinpath(*parts, f"{stem}.jpg"), 1
+        *folders, stem = [part for part in PurePosixPath(stem).parts if part.strip("/.")] or ["frame"]
+        path, copies = self.folder.joinpath(*folders, stem + suffix), 1
         while path in self._written:
             copies += 1
-            path = path.with_name(f"{stem}-{copies}.jpg")
+            path = path.with_name(f"{stem}-{copies}{suffix}")
         self._written.add(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)  # it may be a link to a source picture
-        path.write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
+        path.write_bytes(content)
         return path

@@ -58,6 +58,10 @@ def png_message(bgr: np.ndarray, head: Header) -> CompressedImage:
     return CompressedImage(head, "png", cv2.imencode(".png", bgr)[1].reshape(-1))
 
 
+def is_depth(image: Message) -> bool:
+    return getattr(image, "encoding", "").strip().lower() in _DEPTH
+
+
 def decode_message(message: Message) -> np.ndarray:
     """From a `sensor_msgs/Image` or `CompressedImage`, of ROS 1 or 2."""
     return _decode_compressed(message) if hasattr(message, "format") else _decode_raw(message)

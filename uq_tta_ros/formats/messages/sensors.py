@@ -31,10 +31,6 @@ def add_transforms(record: Record, transforms: Transforms) -> None:
         raise faults[0]
 
 
-def is_depth(image: Message) -> bool:
-    return getattr(image, "encoding", "").strip().lower() in ("16uc1", "32fc1")
-
-
 def read_scan(record: Record) -> Scan:
     message, cloud = record.message(), record.kind == POINT_CLOUD
     return Scan(stamp_of(message), message.header.frame_id, not cloud, partial(_cloud if cloud else _depth, message))

@@ -40,6 +40,19 @@ _VISION_MSGS = {
     "VisionClass": "uint16 class_id; string class_name",
     "LabelInfo": "std_msgs/Header header; VisionClass[] class_map; float32 threshold",
 }
+# Those of foxglove_msgs that Foxglove and Lichtblick draw over a picture. A bag carries them, and both read by name.
+_STAMPED = "builtin_interfaces/Time timestamp"
+_FOXGLOVE_MSGS = {
+    "Point2": "float64 x; float64 y",
+    "Color": "float64 r; float64 g; float64 b; float64 a",
+    "CircleAnnotation": f"{_STAMPED}; Point2 position; float64 diameter; float64 thickness; Color fill_color; "
+    "Color outline_color",
+    "PointsAnnotation": f"{_STAMPED}; uint8 type; Point2[] points; Color outline_color; Color[] outline_colors; "
+    "Color fill_color; float64 thickness",
+    "TextAnnotation": f"{_STAMPED}; Point2 position; string text; float64 font_size; Color text_color; "
+    "Color background_color",
+    "ImageAnnotations": "CircleAnnotation[] circles; PointsAnnotation[] points; TextAnnotation[] texts",
+}
 
 
 @cache
@@ -50,6 +63,7 @@ def typestore(ros1: bool = False) -> Typestore:
         return store
     store = get_typestore(Stores.ROS2_JAZZY)
     definitions = {f"vision_msgs/msg/{name}": text.replace("; ", "\n") for name, text in _VISION_MSGS.items()}
+    definitions |= {f"foxglove_msgs/msg/{name}": text.replace("; ", "\n") for name, text in _FOXGLOVE_MSGS.items()}
     for name in ("UncertainDetection", "UncertainDetectionArray", "TrackedObject", "TrackedObjectArray"):
         text = (files("uq_tta_ros.definitions") / f"{name}.msg").read_text(encoding="utf-8")
         definitions[f"uq_tta_ros/msg/{name}"] = text
