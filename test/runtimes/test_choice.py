@@ -10,7 +10,7 @@ from made import assert_same, disagreement
 from uq_tta_ros import Detector, InputError
 from uq_tta_ros.runtimes import choice, int8
 from uq_tta_ros.runtimes.eager import Eager
-from uq_tta_ros.runtimes.ranges import SHIPPED
+from uq_tta_ros.runtimes.ranges import SHIPPED, Range, Ranges
 
 INT8 = pytest.mark.skipif(not int8.chip_gains(), reason="needs a CPU with AVX2")
 SMALL = {"method": "fast", "size": 320}
@@ -99,3 +99,21 @@ def test_a_network_that_openvino_cannot_convert_runs_plainly(data, street, monke
     monkeypatch.delattr(torch.export, "export")
     one = Detector(device="cpu", **SMALL)
     assert "OpenVINO cannot convert" in one.engine.fallback and "eager" in one.engine.description and len(one(street))
+
+
+@INT8
+@pytest.mark.parametrize("kernel", [1, 3])
+@pytest.mark.parametrize("inputs", [3, 32, 36])
+def test_int8_does_not_overflow_at_the_top_level(inputs, kernel):
+    generator = np.random.default_rng(0)
+    # Few weights are large, as in a real network, and each output has them at other places.
+    weights = (generator.random((64, inputs, kernel, kernel)) ** 30).astype(np.float32)
+    pixels = int8.ops.parameter([1, inputs, 8, 8], np.float32)
+    layer = int8.ops.convolution(pixels, int8.ops.constant(weights), [1, 1], [0, 0], [0, 0], [1, 1], name="layer")
+    ranges = Ranges(weights_sha256="", measured_on="", layers={"layer": Range(low=0, high=1, means=[0] * inputs)})
+    network = int8.quantise(int8.openvino.Model([layer], [pixels]), ranges)
+    compiled = int8.openvino.Core().compile_model(network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+
+    steps = int8._largest_pair(weights) / 127
+    expected = (np.round(weights / steps) * steps).sum((1, 2, 3))
+    np.testing.assert_allclose(compiled(np.ones((1, inputs, 8, 8), np.float32))[0][0, :, 0, 0], expected, 1e-4, 1e-9)

@@ -16,7 +16,7 @@ from uq_tta_ros.runtimes.ranges import Range, Ranges
 ops = openvino.opset13
 _PASSING = ("Concat", "MaxPool", "Interpolate", "Split", "VariadicSplit")  # these only move values about
 _TOP = 255  # the highest level
-_TOP_WEIGHT = 63  # without VNNI, x86 adds pairs of products in 16 bits. So every chip gives the same answers
+_TOP_WEIGHT = 127
 
 
 class _Group(NamedTuple):
@@ -66,7 +66,7 @@ def _sources(tensor: openvino.Output) -> Iterator[openvino.Output]:
 
 def _round_weights(convolution: openvino.Node, measured: Range) -> None:
     weights = convolution.input_value(1).get_node().data
-    steps = np.maximum(np.abs(weights).max((1, 2, 3), keepdims=True), 1e-12) / _TOP_WEIGHT
+    steps = np.maximum(_largest_pair(weights), 1e-12) / _TOP_WEIGHT
     levels = np.round(weights / steps)
     rounded = ops.multiply(ops.convert(ops.constant(levels.astype(np.int8)), "f32"), ops.constant(steps))
     convolution.input(1).replace_source_output(rounded.output(0))
@@ -76,6 +76,17 @@ def _round_weights(convolution: openvino.Node, measured: Range) -> None:
             1
         ).get_node().get_type_name() == "Constant":
             add.input(1).replace_source_output(ops.constant(add.input_value(1).get_node().data + lost).output(0))
+
+
+def _largest_pair(weights: np.ndarray) -> np.ndarray:
+    """For each output channel. Without VNNI, x86 adds the products of two neighbouring inputs in 16 bits.
+
+    So no two such weights may add up to more than one can be, and every chip then gives the same answers.
+    """
+    if weights.shape[1] % 4:  # the kernel may group so few inputs in another way
+        return 2 * np.abs(weights).max((1, 2, 3), keepdims=True)
+    even, odd = weights[:, ::2], weights[:, 1::2]
+    return np.abs([even, odd, even + odd]).max((0, 2, 3, 4)).reshape(-1, 1, 1, 1)
 
 
 def _round_activations(group: _Group) -> None:
