@@ -20,6 +20,8 @@ GATE = 25.0
 # The log of the odds that a box of the same class, where one is expected to within its own size, is the same object.
 AFFINITY = 2.0
 FADING = 2.0  # of those odds for each second unseen
+# A walker's box swings about the body's shape. In seconds; the share of a swing that is taken out; and its most.
+SHAPE_MEMORY, STEADYING, MOST_SWING = 3.0, 0.6, 0.4
 _READINGS = np.eye(4, 8)
 
 
@@ -31,13 +33,16 @@ class Sightings(Rows):
     states: np.ndarray  # (N, 8) centre x, centre y, width, height, and their rates; in pixels and seconds
     covariances: np.ndarray
     unseen: np.ndarray  # for how many seconds
+    shapes: np.ndarray  # the mean log of width over height
+    weights: np.ndarray  # how many frames that mean still rests on
 
     @classmethod
     def start(cls, ids: np.ndarray, boxes: np.ndarray, noise: np.ndarray) -> "Sightings":
         """Boxes and their noise are over centre and size, here and below."""
         covariances = np.zeros((len(ids), 8, 8))
         covariances[:, :4, :4], covariances[:, 4:, 4:] = FRESH**2 * noise, diagonal((FIRST_SPEED * _sides(boxes)) ** 2)
-        return cls(ids, np.hstack([boxes, np.zeros_like(boxes)]), covariances, np.zeros(len(ids)))
+        states = np.hstack([boxes, np.zeros_like(boxes)])
+        return cls(ids, states, covariances, np.zeros(len(ids)), _shapes(boxes), np.ones(len(ids)))
 
     def predict(self, seconds: float, frame_side: int) -> None:
         sides = _sides(self.states)
@@ -46,6 +51,7 @@ class Sightings(Rows):
         self.covariances[:, :4, :4] += diagonal(wander * seconds)
         self.states[:, 2:4] = np.maximum(self.states[:, 2:4], 1)
         self.unseen += seconds
+        self.weights *= np.exp(-seconds / SHAPE_MEMORY)
 
     def follow_camera(self, before: np.ndarray, view: Viewpoint, centres: np.ndarray, placed: np.ndarray) -> np.ndarray:
         """Moves each box as the camera's move from that pose would, and returns which are still before the camera.
@@ -86,10 +92,20 @@ class Sightings(Rows):
             states, self.covariances[rows], _READINGS, boxes - states[:, :4], FRESH**2 * noise
         )
         self.unseen[rows] = 0
+        self.weights[rows] += 1
+        self.shapes[rows] += (_shapes(boxes) - self.shapes[rows]) / self.weights[rows]
 
-    def corners(self, width: int, height: int) -> np.ndarray:
+    def corners(self, width: int, height: int, walking: np.ndarray) -> np.ndarray:
+        """`walking` (N,) is each one's chance of being a person."""
         centres, halves = self.states[:, :2], np.maximum(self.states[:, 2:4], 1) / 2
+        whole = ((centres - halves > 2) & (centres + halves < [width - 2, height - 2])).all(1)
+        swing = np.clip(_shapes(self.states) - self.shapes, -MOST_SWING, MOST_SWING)
+        halves[:, 0] *= np.exp(-STEADYING * swing * walking * whole)
         return np.clip(np.hstack([centres - halves, centres + halves]), 0, [width, height] * 2)
+
+
+def _shapes(boxes: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(boxes[:, 2], 1) / np.maximum(boxes[:, 3], 1))
 
 
 def _sides(boxes: np.ndarray) -> np.ndarray:

@@ -52,6 +52,7 @@ class Tracker:
         self._sizes, self._objects = ClassSizes(names, sizes), Objects.blank(np.zeros(0, int), len(names))
         kin = np.array([[common_name(name) in group for group in _KIN] for name in names]).reshape(-1, len(_KIN))
         self._likeness = np.maximum(np.eye(len(names)), KINSHIP * (kin @ kin.T))
+        self._people = np.array([common_name(name) == "person" for name in names], float)
         self._cameras: dict[str, _Camera] = {}
         self._stamp_ns: int | None = None
 
@@ -193,7 +194,7 @@ class Tracker:
         objects, sightings = self._objects, camera.sightings
         own, in_view, boxes = self._rows(sightings.ids), np.zeros(len(objects), bool), np.zeros((len(objects), 4))
         in_view[own] = sightings.unseen == 0
-        boxes[own] = sightings.corners(*camera.size) * in_view[own, None]
+        boxes[own] = sightings.corners(*camera.size, objects.chances[own] @ self._people) * in_view[own, None]
         objects.missed = np.where(objects.camera == camera.number, np.maximum(objects.unseen, 0), objects.missed)
         objects.confirmed |= objects.scores > self.min_score
         lingering = (objects.missed <= PUBLISHED_FOR) & (objects.confirmed | (objects.scores > LEAST_TENTATIVE))
