@@ -151,3 +151,21 @@ def test_a_bag_with_pictures_carries_what_a_viewer_needs(cli, folder, tmp_path):
     with open_results(tmp_path / "bag") as saved:
         for ours, theirs in zip(saved, expected):
             assert_same(ours.faint, theirs.faint, but=["class_probabilities"])
+
+
+def test_data_outside_the_calibration_is_noticed(cli, data, files, tmp_path):
+    def verdict(name, images, *flags):
+        (tmp_path / name).mkdir()
+        for index, image in enumerate(images):
+            cv2.imwrite(str(tmp_path / name / f"{index}.jpg"), image)
+        cli("detect", tmp_path / name, "--out", tmp_path / f"{name}.jsonl", "--method", "fast", *flags)
+        cli("evaluate", tmp_path / f"{name}.jsonl", "--out", tmp_path / f"{name}-report")
+        return json.loads((tmp_path / f"{name}-report/metrics.json").read_text())["unlabelled"]
+
+    streets = [cv2.imread(str(file)) for file in files[::25]]
+    people = [cv2.imread(str(file)) for file in sorted((data / "coco/check/images").iterdir())[:16]]
+    usual = verdict("usual", streets, "--calibration", "bdd100k")
+    assert usual["unfamiliar_share"] < 0.05 < verdict("people", people, "--calibration", "bdd100k")["unfamiliar_share"]
+    assert usual["doubt"] < 0.65 < verdict("upside-down", [image[::-1] for image in streets])["doubt"]
+    pages = [(tmp_path / f"{name}-report/report.html").read_text() for name in ("usual", "people", "upside-down")]
+    assert ["The data lies outside" in page for page in pages] == [False, True, True]

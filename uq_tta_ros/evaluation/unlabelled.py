@@ -12,6 +12,7 @@ from uq_tta_ros.formats.result import Result
 
 SERIES = "frames", "objects", "expected_mistakes", "blind", "frozen", "lost"
 HARDEST = 8
+_USUAL_SCORE = 0.25  # `doubt` is the mistakes to expect for each detection above this, whatever the run's min_score
 _BINS = 256  # of a camera's time. When they are full, each two become one
 _GAP, _PAUSE_NS = 1.6, 60 * 10**9  # in periods, beyond which frames were lost; and beyond which the recorder was off
 _STRETCH_NS = 3 * 10**9  # of each, only the hardest frame is shown
@@ -50,6 +51,7 @@ class Overview:
     def __init__(self) -> None:
         self.timelines: dict[tuple[str, str], Timeline] = {}
         self.classes, self.causes, self.counts = Counter[str](), Counter[str](), Counter[str]()
+        self._doubt = 0.0
         self._hardest: list[tuple[float, int, Result]] = []
         self._stretches: dict[tuple[str, str], tuple[float, int, Result]] = {}
 
@@ -61,6 +63,9 @@ class Overview:
         self.classes.update(found.labels.tolist())
         self.causes.update([found.blind_cause] * found.blind)
         self.counts.update(lines=1, uncalibrated=int((~found.calibrated).sum()), with_faint=result.faint is not None)
+        scores = np.append(found.scores, [] if result.faint is None else result.faint.scores)
+        self._doubt += float(np.where(scores > _USUAL_SCORE, 1 - scores, scores).sum())
+        self.counts.update(usual=int((scores > _USUAL_SCORE).sum()))
         if result.unfamiliar is not None:
             self.counts.update(judged=len(found), unfamiliar=result.unfamiliar)
         entry, held = (Expected.of(result).mistakes, -self.counts["lines"], result), self._stretches.get(stream)
@@ -85,6 +90,7 @@ class Overview:
             "blind_causes": dict(self.causes.most_common()),
             "has_faint": bool(counts["with_faint"]),
             "uncalibrated": counts["uncalibrated"],
+            "doubt": self._doubt / counts["usual"] if counts["usual"] else None,
             "unfamiliar_share": counts["unfamiliar"] / counts["judged"] if counts["judged"] else None,
         }
 

@@ -38,7 +38,7 @@ def worst_mistakes(run: Run, matches: Matches, pictures: Pictures) -> dict[str, 
     found, names, wanted = scored(matches), run.classes.names, defaultdict(list)
     outside, missed = found[found["hit"] & (found["gate_ratio"] > 1)], missed_labels(matches)
     mistakes = [
-        _Mistake("misses", one["frame"], one["box"], AMBER, f"{names[one['class']]}: {_instead(one, found, names)}")
+        _Mistake("misses", one["frame"], one["box"], AMBER, _instead(one, found, names))
         for one in missed[np.argsort(-area(missed["box"]))[:GALLERY]]
     ]
     for kind, some in (("false", found[~found["hit"]]), ("outside", outside[np.argsort(-outside["gate_ratio"])])):
@@ -102,7 +102,9 @@ def _best_overlap(box: np.ndarray, others: np.ndarray) -> int:
 def _instead(label: np.void, found: np.ndarray, names: tuple[str, ...]) -> str:
     own = _of_frame(found, label["frame"])
     own = own[~own["hit"]]
-    return "not found" if (index := _best_overlap(label["box"], own)) < 0 else f"taken for {names[own['class'][index]]}"
+    index = _best_overlap(label["box"], own)
+    fate = "not found" if index < 0 else f"detected as {names[own['class'][index]]}"
+    return f"labelled {names[label['class']]}: {fate}"
 
 
 def _fault(mistake: np.void, labels: np.ndarray, names: tuple[str, ...]) -> str:

@@ -15,6 +15,7 @@ from uq_tta_ros.report.verdict import LEAST_MATCHES, Finding
 
 MOST_CHARTS = 24
 _USUAL_UNFAMILIAR = 0.05
+_USUAL_DOUBT = 0.65  # BDD100K's fitting frames have 0.45, the dark ones 0.58, and upside down 0.72 or more
 _FAULTS = {"blind": "black", "frozen": "C9", "lost": "C3"}  # with their colours
 
 
@@ -48,12 +49,21 @@ def _familiarity(whole: Json) -> Finding:
         return Finding(
             "bad", f"Most detections are not calibrated, so the mistakes to expect are a rough guess. {advice}"
         )
-    if share is None or whole["objects"] < LEAST_MATCHES:
-        return Finding("unsure", "This run cannot show whether the data is like what the calibration has seen.")
-    text = f"{share:.1%} of the detections are unlike any that the calibration has seen"
-    if share > _USUAL_UNFAMILIAR:
-        return Finding("bad", f"The data lies outside the calibration: {text}. {advice}")
-    return Finding("good", f"The data lies within the calibration: {text}. Only labels can show that its numbers hold.")
+    if whole["objects"] < LEAST_MATCHES:
+        return Finding("unsure", "These are too few detections to say whether the calibration has seen such data.")
+    signs = []
+    if share is not None and share > _USUAL_UNFAMILIAR:
+        signs.append(f"{share:.0%} of the detections are unlike any that it was fitted on")
+    if (whole["doubt"] or 0) > _USUAL_DOUBT:
+        signs.append(
+            f"the detector is unusually unsure, with {whole['doubt']:.2f} mistakes to expect for each detection"
+        )
+    if signs:
+        return Finding("bad", f"The data lies outside what the calibration has seen: {', and '.join(signs)}. {advice}")
+    return Finding(
+        "plain",
+        "Nothing shows that the data is new to the calibration. Only labels can prove that its numbers hold.",
+    )
 
 
 def _chart(charts: dict[str, str], title: str, timeline: Timeline) -> None:

@@ -24,7 +24,7 @@ def track_page(scores: TrackScores, summary: Json) -> str:
         x, y = (f"{'xyz'[axis]} in {pairs[0].line.frame}, m" for axis in level)
         with chart(charts, title, x, y, size=(7, 6)) as axes:
             _from_above(axes, pairs, level)
-        with chart(charts, "Error against range", "Range, m", "Error from above, m") as axes:
+        with chart(charts, "Error against range", "Range, m", "Error from above, m", size=(7, 6)) as axes:
             some = pairs[:: 1 + len(pairs) // 3000]
             errors = [np.linalg.norm((one.line.metric["position"][one.row] - one.true)[level]) for one in some]
             axes.scatter([one.distance for one in some], errors, s=4, alpha=0.5)
