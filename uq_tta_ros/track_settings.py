@@ -52,7 +52,7 @@ class TrackSettings(Options):
         description=f"Typical height, width and length in metres, as in {_EXAMPLE}, with commas between classes.",
     )
     min_track_score: float = Field(
-        0.87, ge=0, le=0.99, description="A track is confirmed once its score has been above this."
+        0.89, ge=0, le=0.99, description="A track is confirmed once its score has been above this."
     )
     lens: LensSetting = Field("auto", description=NodeSettings.model_fields["lens"].description)
 

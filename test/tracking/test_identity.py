@@ -57,11 +57,11 @@ def test_two_that_both_cameras_see_stay_two():
 
 def test_a_doubtful_object_is_tentative_at_first_and_one_bad_frame_changes_little():
     robot, car = Robot(), Thing("car", 20, 0, score=0.85)
-    first, *_, last = robot.watch([car], 3)
+    first, *_, last = robot.watch([car], 5)
     assert not first.confirmed[0] and last.confirmed[0] and first.scores[0] < last.scores[0] < 0.99
-    look = robot.look([car], 3.1)
+    look = robot.look([car], 5.1)
     look = look._replace(found=replace(look.found, labels=np.array(["truck"])))
-    robot.scene.surroundings.transforms.add(next(robot.links(3.1)))
+    robot.scene.surroundings.transforms.add(next(robot.links(5.1)))
     (answer,) = robot.scene.add(look)
     assert (answer.tracks.ids.tolist(), answer.tracks.labels.tolist()) == ([1], ["car"])
 

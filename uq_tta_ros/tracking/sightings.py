@@ -12,13 +12,13 @@ from uq_tta_ros.tracking.kalman import coast, correct, diagonal, mismatch
 # For centre x, centre y, width and height, in sides of the box: the root of its area.
 FIRST_SPEED = np.array([2.5, 0.3, 0.3, 0.3])  # a second
 PUSH = np.array([0.7, 0.15, 0.2, 0.15])  # how much that speed changes in a second
-WANDER = np.array([0.1, 0.05, 0.15, 0.1])  # and the box itself, as limbs swing and parts are hidden
+WANDER = np.array([0.1, 0.05, 0.15, 0.14])  # and the box itself, as limbs swing and parts are hidden
 SHAKE = 0.01  # of a camera in a second, as a share of the frame's longer side
 FRESH = 0.35  # of a published σ; the rest repeats from frame to frame
 PARALLAX_SIGMA = 0.2  # of what the camera's own travel does to a box
 GATE = 25.0
 # The log of the odds that a box of the same class, where one is expected to within its own size, is the same object.
-AFFINITY = 2.0
+AFFINITY = 3.0
 FADING = 2.0  # of those odds for each second unseen
 # A walker's box swings about the body's shape. In seconds; the share of a swing that is taken out; and its most.
 SHAPE_MEMORY, STEADYING, MOST_SWING = 3.0, 0.6, 0.4

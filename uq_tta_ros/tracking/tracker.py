@@ -25,7 +25,7 @@ from uq_tta_ros.tracking.tracks import Look, Tracks
 # In seconds for which its camera has looked for a track in vain. One with a position can be known again by that.
 PUBLISHED_FOR, REMEMBERED_FOR, PLACED_FOR = 1.0, 2.0, 4.0
 KEPT_UNWATCHED = 10.0  # seconds, where that camera is silent or blind
-LEAST_FAINT = 0.1  # fainter detections carry nothing
+LEAST_FAINT = 0.14  # fainter detections carry nothing
 LEAST_TENTATIVE = 0.25  # the score below which a tentative track is published only while it is in view
 RAW_ODDS = 3.0  # a network's own scores understate the odds by about this factor
 PLACE_WEIGHT = 4.0  # of a position that does not fit, against the boxes
