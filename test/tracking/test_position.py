@@ -12,6 +12,7 @@ from uq_tta_ros.geometry.lens import Lens
 from uq_tta_ros.geometry.transforms import Transform, pose_of
 from uq_tta_ros.settings import ROAD_CLASSES
 from uq_tta_ros.track_settings import TrackSettings
+from uq_tta_ros.tracking import motion
 from uq_tta_ros.tracking.footprints import footprints
 from uq_tta_ros.tracking.tracks import Look
 
@@ -114,3 +115,14 @@ def test_a_footprint_surrounds_the_body_anywhere_in_its_95_percent_region():
 def test_bad_sizes_are_refused(text):
     with pytest.raises(InputError, match="sizes: "):
         TrackSettings.of({"sizes": text})
+
+
+@pytest.mark.parametrize("acceleration", [1, 3])
+def test_a_parked_car_that_pulls_away_stays_within_its_error_bars(acceleration):
+    errors, up, lengths = np.array([[[0, 0.45, 0, 0], [0, 0, 0.4, 0], [0, 0, 0, 0.1]]]), np.eye(3)[2], np.array([4.3])
+    states, covariances = motion.start(np.zeros((1, 3)), errors, lengths, up, False)
+    for seconds in np.maximum(np.arange(-5, 5, 0.1), 0):
+        place, speed = acceleration * seconds**2 / 2, acceleration * seconds
+        motion.predict(states, covariances, 0.1, lengths, up, False)
+        states, covariances, _ = motion.update(states, covariances, np.array([[place, 0, 0]]), errors)
+        assert ((states[0, [0, 3]] - [place, speed]) ** 2 < 5.99 * covariances[0].diagonal()[[0, 3]]).all()

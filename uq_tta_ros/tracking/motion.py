@@ -16,6 +16,7 @@ LASTING = np.array([10.0, 3.0, 3.0, 3.0])  # seconds over which the rest changes
 # For each metre of an object's length, since long things drive and short ones walk.
 FIRST_SPEED, PUSH = 1.5, 0.35  # m/s; and how much that changes in a second
 LEAST_LENGTH, MOST_LENGTH = 1.0, 4.5
+STANDING, DRIVING = 0.5, 3.0  # the share of that change at rest, where most vehicles stay; the m/s at which it is whole
 CLIMB = 0.15  # vertical motion, as a share of level motion
 OWN_SPEED, OWN_PUSH = 8.0, 2.0  # of a robot whose motion is not known
 SURPRISE = 9.0  # χ² beyond which either the fix or the track is taken to be wrong
@@ -38,6 +39,9 @@ def predict(
     states: np.ndarray, covariances: np.ndarray, seconds: float, lengths: np.ndarray, up: np.ndarray, carried: bool
 ) -> None:
     """In place."""
+    if not carried:
+        speeds = np.linalg.norm(states[:, VELOCITY], axis=1)
+        lengths = np.minimum(lengths, MOST_LENGTH) * np.interp(speeds, [0, DRIVING], [STANDING, 1])
     coast(states, covariances, seconds, _mostly_level(PUSH, lengths, OWN_PUSH * carried, up))
     kept = np.ones(STATE)
     kept[REPEATING] = np.exp(-abs(seconds) / LASTING)

@@ -10,7 +10,7 @@ from uq_tta_ros.rows import Rows
 from uq_tta_ros.tracking.kalman import coast, correct, diagonal, mismatch
 
 # For centre x, centre y, width and height, in sides of the box: the root of its area.
-FIRST_SPEED = np.array([2.5, 0.3, 0.3, 0.3])  # a second
+FIRST_SPEED = np.array([1.5, 0.3, 0.3, 0.3])  # a second
 PUSH = np.array([0.7, 0.15, 0.2, 0.15])  # how much that speed changes in a second
 WANDER = np.array([0.1, 0.05, 0.15, 0.14])  # and the box itself, as limbs swing and parts are hidden
 SHAKE = 0.01  # of a camera in a second, as a share of the frame's longer side
@@ -21,7 +21,7 @@ GATE = 25.0
 AFFINITY = 3.0
 FADING = 2.0  # of those odds for each second unseen
 # A walker's box swings about the body's shape. In seconds; the share of a swing that is taken out; and its most.
-SHAPE_MEMORY, STEADYING, MOST_SWING = 3.0, 0.6, 0.4
+SHAPE_MEMORY, STEADYING, MOST_SWING = 8.0, 0.6, 0.4
 _READINGS = np.eye(4, 8)
 
 
