@@ -162,7 +162,7 @@ def test_data_outside_the_calibration_is_noticed(cli, data, files, tmp_path):
         cli("evaluate", tmp_path / f"{name}.jsonl", "--out", tmp_path / f"{name}-report")
         return json.loads((tmp_path / f"{name}-report/metrics.json").read_text())["unlabelled"]
 
-    streets = [cv2.imread(str(file)) for file in files[::25]]
+    streets = [cv2.imread(str(file)) for file in files[::7]]
     people = [cv2.imread(str(file)) for file in sorted((data / "coco/check/images").iterdir())[:16]]
     usual = verdict("usual", streets, "--calibration", "bdd100k")
     assert usual["unfamiliar_share"] < 0.05 < verdict("people", people, "--calibration", "bdd100k")["unfamiliar_share"]

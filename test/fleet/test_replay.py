@@ -21,8 +21,7 @@ def test_a_folder_its_bag_and_saved_results_all_score_alike(cli, folder, labels,
         cli("detect", folder, "--out", tmp_path / saved, *CPU)
         cli("evaluate", tmp_path / saved, "--labels", labels, "--out", tmp_path / f"{saved}-report")
         overall = json.loads((tmp_path / f"{saved}-report/metrics.json").read_text())["overall"]
-        assert overall["map_all"] is None
-        for key in ("map", "recall", "nll", "coverage", "ece"):
+        for key in ("map", "map_all", "recall", "nll", "coverage", "ece"):
             assert overall[key] == pytest.approx(expected[key])
     for one, other in zip(
         read_jsonl(tmp_path / "a.jsonl"), read_jsonl(tmp_path / "replayed/detections.jsonl"), strict=True

@@ -11,9 +11,10 @@ from uq_tta_ros.evaluation.unlabelled import SERIES, Overview, Timeline
 from uq_tta_ros.formats.result import Pictures, Result
 from uq_tta_ros.report.gallery import Entry, as_url, shrunk
 from uq_tta_ros.report.pages import chart, render
-from uq_tta_ros.report.verdict import LEAST_MATCHES, Finding
+from uq_tta_ros.report.verdict import Finding
 
 MOST_CHARTS = 24
+_LEAST_JUDGED = 30  # detections
 _USUAL_UNFAMILIAR = 0.05
 _USUAL_DOUBT = 0.65  # BDD100K's fitting frames have 0.45, the dark ones 0.58, and upside down 0.72 or more
 _FAULTS = {"blind": "black", "frozen": "C9", "lost": "C3"}  # with their colours
@@ -49,7 +50,7 @@ def _familiarity(whole: Json) -> Finding:
         return Finding(
             "bad", f"Most detections are not calibrated, so the mistakes to expect are a rough guess. {advice}"
         )
-    if whole["objects"] < LEAST_MATCHES:
+    if whole["objects"] < _LEAST_JUDGED:
         return Finding("unsure", "These are too few detections to say whether the calibration has seen such data.")
     signs = []
     if share is not None and share > _USUAL_UNFAMILIAR:
