@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints the tables of docs/results.md.
+"""Prints the tables of docs/results.md, and those on precision in docs/performance.md.
 
     scripts/with-env scripts/figures.py DATA TABLE ...
 
@@ -214,23 +214,33 @@ def precision(data: Path) -> None:
         fast, plain = Detector(classes="all"), Detector(classes="all", runtime="eager", precision="full")
     else:
         fast, plain = (KeepingDetector(classes="all", precision=precision) for precision in ("auto", "full"))
-    metrics = {"map": 2, "nll": 3, "coverage": 4, "ece": 4}
     print(f"{fast.engine.description}, less {plain.engine.description}")
+    _less(fast, plain, ("balanced", "fast", "accurate"), [Frames(folder) for folder in sorted(data.glob("*/fit"))])
+
+
+def half(data: Path) -> None:
+    """A GPU's fp16, imitated on a CPU, less fp32, on every third fitting frame."""
+    rounded = Detector(classes="all", device="cpu", runtime="eager", precision="full")
+    # A GPU keeps weights and each layer's output in fp16, and adds up in fp32.
+    for layer in rounded.plan.model.network.half().float().modules():
+        layer.register_forward_hook(lambda _, __, out: out.half().float() if torch.is_tensor(out) else out)
+    plain = KeepingDetector(classes="all", precision="full")
+    _less(rounded, plain, ["balanced"], [Frames(folder, step=3) for folder in sorted(data.glob("*/fit"))])
+
+
+def _less(fast: Detector, plain: Detector, methods: Iterable[str], sets: list[Frames]) -> None:
+    metrics = {"map": 2, "nll": 3, "coverage": 4, "ece": 4}
     heading("Method", "Frames", *(COLUMNS[key][0] for key in metrics))
-    for method, folder in product(("balanced", "fast", "accurate"), sorted(data.glob("*/fit"))):
-        frames = Frames(folder)
+    for method, frames in product(methods, sets):
         ours, theirs = (score(one.changed(method=method), frames).draws for one in (fast, plain))
-        row(
-            f"`{method}`",
-            frames.name,
-            *(f"{(ours[key] - theirs[key])[0]:+.{digits}f}" for key, digits in metrics.items()),
-        )
+        differences = (f"{(ours[key] - theirs[key])[0]:+.{digits}f}" for key, digits in metrics.items())
+        row(f"`{method}`", frames.name, *differences)
 
 
 if __name__ == "__main__":
     tables = {
         table.__name__: table
-        for table in (sources, leave_out, methods, conditions, borrowing, adapting, blind, precision)
+        for table in (sources, leave_out, methods, conditions, borrowing, adapting, blind, precision, half)
     }
     if len(sys.argv) < 3 or not {*sys.argv[2:]} <= tables.keys():
         sys.exit("\n".join([__doc__, *(f"    {name}: {table.__doc__}" for name, table in tables.items())]))
