@@ -124,5 +124,5 @@ def test_a_parked_car_that_pulls_away_stays_within_its_error_bars(acceleration):
     for seconds in np.maximum(np.arange(-5, 5, 0.1), 0):
         place, speed = acceleration * seconds**2 / 2, acceleration * seconds
         motion.predict(states, covariances, 0.1, lengths, up, False)
-        states, covariances, _ = motion.update(states, covariances, np.array([[place, 0, 0]]), errors)
+        states, covariances = motion.update(states, covariances, np.array([[place, 0, 0]]), errors)
         assert ((states[0, [0, 3]] - [place, speed]) ** 2 < 5.99 * covariances[0].diagonal()[[0, 3]]).all()

@@ -8,14 +8,13 @@ from uq_tta_ros.checks import Json
 from uq_tta_ros.classes import choose_classes
 from uq_tta_ros.errors import InputError, PartialInputError
 from uq_tta_ros.evaluation.pairing import Pairing
+from uq_tta_ros.evaluation.summary import FORMAT
 from uq_tta_ros.evaluation.tracks import TrackScores, trackeval
 from uq_tta_ros.evaluation.truth import ClassMap
 from uq_tta_ros.formats.labels.frame_labels import FrameLabels
 from uq_tta_ros.formats.track_lines import TrackLine, read_tracks
 from uq_tta_ros.report.track_page import track_page
 from uq_tta_ros.settings import ROAD_CLASSES
-
-FORMAT = 1
 
 
 def report_tracks(path: Path, labels: list[FrameLabels], classes: tuple[str, ...], more: Json) -> tuple[Json, str]:

@@ -52,8 +52,7 @@ def predict(
 
 def update(
     states: np.ndarray, covariances: np.ndarray, centres: np.ndarray, errors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Also says which fixes were a surprise."""
+) -> tuple[np.ndarray, np.ndarray]:
     readings, fresh = np.zeros((len(states), 3, STATE)), errors * FRESH
     readings[:, :, POSITION], readings[:, :, REPEATING] = np.eye(3), errors * np.sqrt(1 - FRESH**2)
     gaps, noise = centres - (readings @ states[..., None])[..., 0], fresh @ fresh.swapaxes(1, 2)
@@ -64,7 +63,7 @@ def update(
     doubt = gaps[:, :, None] * gaps[:, None] * surprising[:, None, None] / 2
     covariances = covariances.copy()
     covariances[:, POSITION, POSITION] += doubt
-    return *correct(states, covariances, readings, gaps, noise + doubt, held=REPEATING), surprising
+    return correct(states, covariances, readings, gaps, noise + doubt, held=REPEATING)
 
 
 def strangeness(states: np.ndarray, covariances: np.ndarray, centres: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -55,11 +55,10 @@ class Objects(Rows):
         self.chances[rows] += (chances - self.chances[rows]) * share[:, None]
         self.unseen[rows], self.missed[rows], self.camera[rows] = 0, 0, camera
 
-    def place(self, rows: np.ndarray, fixes: Fixes, up: np.ndarray, carried: bool) -> np.ndarray:
-        """Returns which of the fixes were a surprise."""
-        again, surprising = fixes.known & self.placed[rows], np.zeros(len(rows), bool)
+    def place(self, rows: np.ndarray, fixes: Fixes, up: np.ndarray, carried: bool) -> None:
+        again = fixes.known & self.placed[rows]
         if len(old := rows[again]):
-            self.states[old], self.covariances[old], surprising[again] = motion.update(
+            self.states[old], self.covariances[old] = motion.update(
                 self.states[old], self.covariances[old], fixes.centres[again], fixes.errors[again]
             )
         if len(new := rows[first := fixes.known & ~again]):
@@ -69,7 +68,6 @@ class Objects(Rows):
         known = rows[fixes.known]
         self.placed[known], self.by_points[known] = True, fixes.by_points[fixes.known]
         self.sizes[known] = fixes.sizes[fixes.known]
-        return surprising
 
     def tracks(self, names: tuple[str, ...], in_view: np.ndarray, boxes: np.ndarray) -> Tracks:
         placed = self.placed[:, None]

@@ -61,10 +61,11 @@ class Tracker:
         up = view.pose[:3, :3] @ view.up if view else np.zeros(3)
         camera = self._advance(look, view, up)
         found = look.found + look.faint[look.faint.scores > LEAST_FAINT]
-        chances, (boxes, noise) = self._chances(found), to_centre_size(found.boxes, found.gated_covariances)
+        covariances = found.gated_covariances
+        chances, (boxes, noise) = self._chances(found), to_centre_size(found.boxes, covariances)
         scores, fixes = _chances_of_being_real(found), None
         if view and len(found):
-            outlines = Outlines.of(found.boxes, found.gated_covariances, view)
+            outlines = Outlines.of(found.boxes, covariances, view)
             fixes = locate(outlines, self._sizes.of(chances), view, points)
 
         faint = np.arange(len(found)) >= len(look.found)
