@@ -55,7 +55,7 @@ def boxed(things, seconds, pose, lens=LENS):
     for thing in things:
         corners = moved(inverse(pose), thing.centre(seconds) + thing.sides * [*product((-0.5, 0.5), repeat=3)])
         if corners[:, 2].min() > 0.1:
-            pixels = lens.pixels(corners)
+            pixels = lens.pixels(corners.T).T
             box = np.clip([*pixels.min(0), *pixels.max(0)], 0, SIZE * 2)
             if (box[2:] - box[:2]).min() > 4:
                 variance = (0.06 * (box[2:] - box[:2]).mean()) ** 2

@@ -138,17 +138,17 @@ def entropy(chances: np.ndarray) -> np.ndarray:
     return -(chances * np.log(np.maximum(chances, 1e-30))).sum(1)
 
 
-_TO_CENTRE = np.array([[0.5, 0, 0.5, 0], [0, 0.5, 0, 0.5], [-1, 0, 1, 0], [0, -1, 0, 1]])
+TO_CENTRE = np.array([[0.5, 0, 0.5, 0], [0, 0.5, 0, 0.5], [-1, 0, 1, 0], [0, -1, 0, 1]])
 
 
 def to_centre_size(boxes: np.ndarray, covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From x1, y1, x2, y2 to centre x, centre y, width, height: (N, 4) and (N, 4, 4)."""
-    return _transform(_TO_CENTRE, boxes, covariances)
+    return _transform(TO_CENTRE, boxes, covariances)
 
 
 def to_corners(boxes: np.ndarray, covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inverse of `to_centre_size`."""
-    return _transform(np.linalg.inv(_TO_CENTRE), boxes, covariances)
+    return _transform(np.linalg.inv(TO_CENTRE), boxes, covariances)
 
 
 def _transform(matrix: np.ndarray, boxes: np.ndarray, covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,8 +12,8 @@ from uq_tta_ros.geometry.lens import Lens
 from uq_tta_ros.geometry.transforms import Transform, pose_of
 from uq_tta_ros.settings import ROAD_CLASSES
 from uq_tta_ros.track_settings import TrackSettings
-from uq_tta_ros.tracking import motion
 from uq_tta_ros.tracking.footprints import footprints
+from uq_tta_ros.tracking.motion import Motions
 from uq_tta_ros.tracking.tracks import Look
 
 FISHEYE = Lens(camera_info(model="equidistant", distortion=[0.05, -0.01]), rectified=False)
@@ -48,7 +48,7 @@ def test_a_camera_may_be_mounted_in_any_way(roll, pitch, height):
 
 def test_an_error_that_repeats_is_not_averaged_away():
     tall = Thing("car", 40, 0, scale=1.2)
-    first, *_, last = Robot().watch([tall], 30)
+    first, *_, last = Robot().watch([tall], 120, rate=5)
     assert last.position_covariances[0, 0, 0] > 0.7 * first.position_covariances[0, 0, 0]
     assert squares(last, tall.centre(30)) < CHI2_95_2D
 
@@ -117,12 +117,17 @@ def test_bad_sizes_are_refused(text):
         TrackSettings.of({"sizes": text})
 
 
-@pytest.mark.parametrize("acceleration", [1, 3])
-def test_a_parked_car_that_pulls_away_stays_within_its_error_bars(acceleration):
-    errors, up, lengths = np.array([[[0, 0.45, 0, 0], [0, 0, 0.4, 0], [0, 0, 0, 0.1]]]), np.eye(3)[2], np.array([4.3])
-    states, covariances = motion.start(np.zeros((1, 3)), errors, lengths, up, False)
-    for seconds in np.maximum(np.arange(-5, 5, 0.1), 0):
+@pytest.mark.parametrize("rate", [2, 10, 30])
+@pytest.mark.parametrize("acceleration", [0.3, 1, 3])
+def test_a_parked_car_that_pulls_away_stays_within_its_error_bars(acceleration, rate):
+    errors, up, lengths = np.vstack([np.zeros(3), np.diag([0.45, 0.4, 0.1])])[..., None], np.eye(3)[2], np.array([4.3])
+    motions, standing = Motions.start(np.zeros((3, 1)), errors, lengths, up, False), []
+    for seconds in np.maximum(np.arange(-20, 8, 1 / rate), 0):
         place, speed = acceleration * seconds**2 / 2, acceleration * seconds
-        motion.predict(states, covariances, 0.1, lengths, up, False)
-        states, covariances = motion.update(states, covariances, np.array([[place, 0, 0]]), errors)
-        assert ((states[0, [0, 3]] - [place, speed]) ** 2 < 5.99 * covariances[0].diagonal()[[0, 3]]).all()
+        motions.predict(1 / rate, lengths, up, False)
+        motions.update(np.array([[place], [0], [0]]), errors)
+        mean, spread = motions.cautious()
+        gaps, variances = mean[[0, 3], 0] - [place, speed], spread[[0, 3], [0, 3], 0]
+        assert (gaps**2 < CHI2_95_2D * variances).all()
+        standing.append(motions.standing[0])
+    assert standing[19 * rate] > 0.95 and standing[-1] < 0.05

@@ -52,10 +52,10 @@ class ClassSizes:
         self._moments = np.column_stack([logs, logs[:, 0] ** 2 + table[:, 3] ** 2])
 
     def of(self, chances: np.ndarray) -> Bodies:
-        """From class probabilities (N, classes). Doubt between classes widens the spread."""
-        likeliest = chances.argmax(1)
-        weights = chances * (self._sized == self._sized[likeliest, None])
-        *logs, square = (weights @ self._moments / weights.sum(1, keepdims=True)).T
-        height, width, length = np.exp(logs)
-        spread = np.sqrt(square - logs[0] ** 2)
-        return Bodies(height, width, length, spread, self._sized[likeliest], self._grounded[likeliest])
+        """From class probabilities (classes, N). Doubt between classes widens the spread."""
+        likeliest = chances.argmax(0)
+        sized = self._sized[likeliest]
+        weights = chances * (self._sized[:, None] == sized)
+        moments = self._moments.T @ weights / weights.sum(0)
+        height, width, length = np.exp(moments[:3])
+        return Bodies(height, width, length, np.sqrt(moments[3] - moments[0] ** 2), sized, self._grounded[likeliest])

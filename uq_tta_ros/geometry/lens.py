@@ -45,6 +45,9 @@ class Lens:
         self.binning = np.array([max(info.binning_x, 1), max(info.binning_y, 1)])
         self.offset = np.array([info.roi.x_offset, info.roi.y_offset])
         self.size = tuple(([info.roi.width or info.width, info.roi.height or info.height] // self.binning).tolist())
+        # A calibration counts from the centre of the first pixel, and boxes from its corner.
+        self._focus = self.matrix.diagonal()[:2, None] / self.binning[:, None]
+        self._centre = (self.matrix[:2, 2:] + 0.5 - self.offset[:, None]) / self.binning[:, None]
         self._distorts = self.fisheye or self.distortion.any()
         self._key = (
             np.hstack([*self.matrix, self.distortion, *self.rotation, self.binning, self.offset, self.size]).tobytes(),
@@ -59,42 +62,45 @@ class Lens:
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """Points (..., 2) as x / z and y / z in the optical frame; NaN where the lens model has no answer."""
-        directions, rough = self.directions(pixels)
-        usable = ~rough & (directions[..., 2] > 0)
-        return directions[..., :2] / np.where(usable, directions[..., 2], np.nan)[..., None]
+        directions, rough = self.directions(pixels.T)
+        return (directions[:2] / np.where(~rough & (directions[2] > 0), directions[2], np.nan)).T
 
     def directions(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Unit vectors (..., 3), and which are rough: the lens model has no answer, so its distortion is left out."""
-        # A calibration counts from the centre of the first pixel, and boxes from its corner.
-        points = (pixels * self.binning + self.offset - 0.5).reshape(-1, 2)
-        ideal = np.ones((len(points), 3))
-        ideal[:, :2], rough = (points - self.matrix[:2, 2]) / self.matrix.diagonal()[:2], np.zeros(len(points), bool)
-        if self._distorts and len(points):
+        """Unit vectors (3, ...) from pixels (2, ...), and which are rough.
+
+        For those the lens model has no answer, so its distortion is left out.
+        """
+        ideal = np.ones((3, pixels.size // 2))
+        ideal[:2], rough = (pixels.reshape(2, -1) - self._centre) / self._focus, np.zeros(ideal.shape[1], bool)
+        if self._distorts and pixels.size:
+            points = ideal[:2].T[:, None] * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
             if self.fisheye:
-                rays = _undistort_fisheye(points[:, None], self.matrix, self.distortion, criteria=_ITERATIONS)
-                angles = np.maximum(np.linalg.norm(ideal[:, :2], axis=1), 1e-9)
-                ideal[:, 2] = angles / np.tan(np.minimum(angles, 3))
+                rays = _undistort_fisheye(points.copy(), self.matrix, self.distortion, criteria=_ITERATIONS)[:, 0].T
+                angles = np.maximum(np.hypot(*ideal[:2]), 1e-9)
+                ideal[2] = angles / np.tan(np.minimum(angles, 3))
             else:
-                rays = _undistort(points[:, None], self.matrix, self.distortion, R=None, P=None, criteria=_ITERATIONS)
-            rough = ~(np.abs(self._distorted(rays[:, 0]) - points).max(1) < 0.05)
-            ideal[~rough, :2], ideal[~rough, 2] = rays[~rough, 0], 1
-        turned = ideal @ self.rotation  # back from the ideal stereo plane
-        turned /= np.linalg.norm(turned, axis=1, keepdims=True)
-        return turned.reshape(*pixels.shape[:-1], 3), rough.reshape(pixels.shape[:-1])
+                rays = _undistort(points.copy(), self.matrix, self.distortion, R=None, P=None, criteria=_ITERATIONS)[
+                    :, 0
+                ].T
+            rough = ~(np.abs((self._distorted(rays) - ideal[:2]) * self._focus).max(0) < 0.05)
+            ideal[:2, ~rough], ideal[2, ~rough] = rays[:, ~rough], 1
+        turned = self.rotation.T @ ideal  # back from the ideal stereo plane
+        turned /= np.sqrt((turned * turned).sum(0))
+        return turned.reshape(3, *pixels.shape[1:]), rough.reshape(pixels.shape[1:])
 
     def pixels(self, directions: np.ndarray) -> np.ndarray:
-        """The inverse of `directions`, for vectors (..., 3) that point ahead."""
-        ideal = directions.reshape(-1, 3) @ self.rotation.T
-        points = self._distorted(ideal[:, :2] / ideal[:, 2:])
-        return ((points + 0.5 - self.offset) / self.binning).reshape(*directions.shape[:-1], 2)
+        """The inverse of `directions`, for vectors (3, ...) that point ahead."""
+        ideal = self.rotation @ directions.reshape(3, -1)
+        return (self._distorted(ideal[:2] / ideal[2]) * self._focus + self._centre).reshape(2, *directions.shape[1:])
 
     def _distorted(self, rays: np.ndarray) -> np.ndarray:
-        if not (self._distorts and len(rays)):
-            return rays * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+        """(2, P) in focal lengths."""
+        if not (self._distorts and rays.size):
+            return rays
         if self.fisheye:
-            return cv2.fisheye.distortPoints(np.ascontiguousarray(rays)[:, None], self.matrix, self.distortion)[:, 0]
-        ahead = np.column_stack([rays, np.ones(len(rays))])
-        return cv2.projectPoints(ahead, np.zeros(3), np.zeros(3), self.matrix, self.distortion)[0][:, 0]
+            return cv2.fisheye.distortPoints(rays.T[:, None].copy(), np.eye(3), self.distortion)[:, 0].T
+        ahead = np.column_stack([*rays, np.ones(rays.shape[1])])
+        return cv2.projectPoints(ahead, np.zeros(3), np.zeros(3), np.eye(3), self.distortion)[0][:, 0].T
 
     def angles(self, pixels: np.ndarray) -> np.ndarray:
         """Azimuth (positive left) and elevation (positive up) of points (..., 2)."""

@@ -4,71 +4,66 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uq_tta_ros.geometry.outlines import Outlines, Viewpoint
+from uq_tta_ros.geometry.outlines import Outlines
 
-MARGINS = np.array([0.05, 0.05, 0.05, 0.15])  # left out at each edge of a box, as shares of it; the foot has ground
-LEAST_POINTS = 2
-_MOST_POINTS = 200  # of one box
+MARGINS = np.array([0.05, 0.05, 0.05, 0.1])  # left out at each edge of a box, as shares of it; the foot has ground
+_MOST_POINTS = 100  # of one box
 _STEP = 0.01  # of the log of the distance, between the places that are tried for the near side
 _PLACES = np.exp(np.arange(np.log(0.1), np.log(400), _STEP))
 LEAST_DEPTH = 0.5  # metres
-LEAST_SUPPORT = 0.02  # the share of a box's points on the surface, times how well it fits the camera's range
-_RIVALRY = 1.2  # the lower, the more the surfaces that were not chosen widen σ
+NEAREST = 0.1  # the share of a surface that is nearer than its near side, so that a stray point does not set that
+# A surface's support is the share of the box's points on it, and these two count against it:
+OPACITY = 5.0  # for the share that is nearer and in no nearer box, since an object hides what is behind it
+TOO_FAR, TOO_NEAR = 7.0, 5.0  # the powers of Student's t, for a range that is not the camera's
+EVEN_SUPPORT = 0.002  # at which it is as likely as not to be the object
+_KEPT = 2  # surfaces of each box
 _LEAST_FORWARD = 0.05  # metres along the optical axis
 
 
 class Surfaces(NamedTuple):
-    """Each is (N,). Distances are level, in metres."""
-
-    found: np.ndarray
-    near: np.ndarray
-    mean: np.ndarray
-    sigma: np.ndarray  # of the mean, with the doubt whether these are the right points
+    near: np.ndarray  # (2, N) level metres to the near side of the likeliest surfaces in each box, the best first
+    odds: np.ndarray  # (2, N) that it is the object's, against the object's having no points
+    hidden: np.ndarray  # (N,) the share of the points that lie in a nearer box too
 
 
 def find_surfaces(
-    points: np.ndarray,
-    outlines: Outlines,
-    view: Viewpoint,
-    expected: np.ndarray,
-    sigma: np.ndarray,
-    lengths: np.ndarray,
+    points: np.ndarray, outlines: Outlines, expected: np.ndarray, sigma: np.ndarray, lengths: np.ndarray
 ) -> Surfaces:
     """The camera `expected` each near side at that distance, with that relative σ, which may be infinite."""
-    box, distance, weight = _in_boxes(points, outlines)
+    box, distance, weight, hidden = _in_boxes(points, outlines)
     count, places = len(expected), len(_PLACES)
-    place = np.minimum(np.log(distance / _PLACES[0]) / _STEP, places - 1).astype(int) + box * places
+    weight /= np.bincount(box, weight, count)[box]
+    place = np.minimum(np.log(distance / _PLACES[0]) / _STEP, places - 1) + box * places
     order = place.argsort()
-    place, masses, moments = place[order], *(np.append(0, one[order].cumsum()) for one in (weight, weight * distance))
+    place, distance = place[order].astype(int), distance[order]
+    masses, blocks = (np.append(0, one[order].cumsum()) for one in (weight, weight * ~hidden))
 
     # Each place that has a point is tried as the near side of a body that reaches some way back.
     start = np.flatnonzero(np.diff(place, prepend=-1))
-    row, near = place[start] // places, _PLACES[place[start] % places]
+    row, near = place[start] // places, distance[start]
     depth = np.maximum(np.where(lengths[row] > 0, lengths[row], outlines.breadth[row] * near) / 2, LEAST_DEPTH)
     last = np.minimum(place[start] + (np.log1p(depth / near) / _STEP).astype(int), (row + 1) * places - 1)
-    stop = place.searchsorted(last, "right")
-    inside, mass, moment = stop - start, masses[stop] - masses[start], moments[stop] - moments[start]
-    surprise = (np.log(near / expected[row]) / (sigma[row] + 0.03)) ** 2
-    support = (
-        mass / np.bincount(box, weight, count)[row] * (1 + surprise / 6) ** -3.5 * (inside >= LEAST_POINTS)
-    )  # Student's t
+    mass = masses[place.searchsorted(last, "right")] - masses[start]
+    before = blocks[start] - blocks[place.searchsorted(row * places)]
+    near = distance[np.maximum(masses.searchsorted(masses[start] + NEAREST * mass) - 1, start)]
+    surprise = np.log(near / expected[row]) / (sigma[row] + 0.03)
+    support = mass * np.exp(-OPACITY * before) * (1 + surprise**2 / 6) ** -np.where(surprise > 0, TOO_FAR, TOO_NEAR)
 
-    order = (row + support / 2).argsort()  # by box, with the best last
-    best = order[np.diff(row[order], append=count) > 0]
-    best = best[support[best] > LEAST_SUPPORT]
-    found, nearest, mean = np.zeros(count, bool), expected.copy(), expected.copy()
-    found[row[best]], nearest[row[best]], mean[row[best]] = True, near[best], moment[best] / mass[best]
-
-    chances = support**_RIVALRY / inside  # a broad surface is tried at many places, and must not count for each
-    gaps = np.bincount(row, chances * (moment / mass - mean[row]) ** 2, count) / (
-        np.bincount(row, chances, count) + 1e-30
-    )
-    return Surfaces(found, nearest, mean, np.sqrt(gaps))
+    found = Surfaces(np.tile(expected, (_KEPT, 1)), np.zeros((_KEPT, count)), np.bincount(box, weight * hidden, count))
+    for rank in range(_KEPT):
+        order = (row + support / 2).argsort()  # by box, with the best last
+        best = order[np.diff(row[order], append=count) > 0]
+        found.near[rank, row[best]], found.odds[rank, row[best]] = near[best], support[best] / EVEN_SUPPORT
+        support *= np.abs(near - found.near[rank, row]) > depth
+    return found
 
 
-def _in_boxes(points: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each point in each box: the box, the level distance, and a weight that is highest in the box's middle."""
-    rays = outlines.rays
+def _in_boxes(points: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """For each point in each box: the box, the level distance, a weight, and whether a nearer box has it too.
+
+    The weight is highest below the box's middle, since the top has windows, and a lidar may see over it.
+    """
+    rays = outlines.rays.T
     edges = rays[:, range(4), [0, 1, 0, 1]] / np.maximum(rays[..., 2], 1e-3)
     sides = np.tile(np.maximum(edges[:, 2:] - edges[:, :2], 1e-6), 2)
     inner = (edges + sides * MARGINS * [1, 1, -1, -1]).astype(points.dtype)
@@ -87,12 +82,20 @@ def _in_boxes(points: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.nd
     seen = seen[across[seen].argsort()]
     across, down = across[seen], down[seen]
 
-    chosen = []
-    for (start, stop), (_, top, _, bottom) in zip(across.searchsorted(inner[:, ::2]).tolist(), inner):
+    chosen, order, owners = [], outlines.slopes[0].argsort()[::-1], np.zeros(len(seen), int)
+    for row, (start, stop), (_, top, _, bottom) in zip(
+        order, across.searchsorted(inner[order, ::2]).tolist(), inner[order]
+    ):
         column = down[start:stop]
         inside = start + np.flatnonzero((column > top) & (column < bottom))
+        owners[inside] = row  # in the end, the box with the lowest foot
         chosen.append(inside[:: 1 + len(inside) // _MOST_POINTS])
-    box, index = np.repeat(np.arange(len(inner)), list(map(len, chosen))), np.concatenate(chosen)
-    distance = np.einsum("ij,ji->j", points.take(seen[index], 1), outlines.ahead.take(box, 0))
+    box, index = np.repeat(order, list(map(len, chosen))), np.concatenate(chosen)
+    distance = (points.take(seen[index], 1) * outlines.axes[0].take(box, 1)).sum(0)
     x, y = ((place[index] - edges[:, axis][box]) / sides[:, axis][box] for axis, place in enumerate((across, down)))
-    return box, np.maximum(distance, _PLACES[0]), np.sqrt(np.maximum(x * (1 - x) * y * (1 - y), 1e-6))
+    return (
+        box,
+        np.maximum(distance, _PLACES[0]),
+        np.sqrt(np.maximum(x * (1 - x) * y * (1 - y), 1e-6)) * y,
+        owners[index] != box,
+    )

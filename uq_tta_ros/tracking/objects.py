@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uq_tta_ros.geometry.ranging import Fixes
+from uq_tta_ros.geometry.fixes import Fixes
 from uq_tta_ros.rows import Rows
-from uq_tta_ros.tracking import motion
-from uq_tta_ros.tracking.motion import POSITION, STATE, VELOCITY
+from uq_tta_ros.tracking.kalman import outer
+from uq_tta_ros.tracking.motion import POSITION, VELOCITY, Motions
 from uq_tta_ros.tracking.tracks import Tracks
 
 # A false detection repeats as a true one does, so belief follows the recent scores, and is not their product.
@@ -15,12 +15,17 @@ RECENT = 0.5  # seconds
 PERSISTENCE, _LONGEST = 0.25, 10.0  # the odds grow as this power of a track's age in seconds, up to that age
 DOUBTING = 1.5  # what each second takes from it, in which its camera looks in vain
 CLASS_MEMORY = 3.0  # seconds
+# A track chooses the points that suit it, so it can be steady on the wrong ones. Its published σ keeps:
+RIVALS = 0.55  # this share of the doubt that the frame alone leaves
+NEIGHBOURS = 0.8  # and these lengths, if all of its points are in a nearer object's box too
 
 
 @dataclass(eq=False)
 class Objects(Rows):
+    axis = -1
+
     ids: np.ndarray
-    chances: np.ndarray  # (N, classes)
+    chances: np.ndarray  # (classes, N)
     beliefs: np.ndarray  # the log of the odds that it is real
     sightings: np.ndarray  # how many
     confirmed: np.ndarray
@@ -30,16 +35,21 @@ class Objects(Rows):
     camera: np.ndarray  # the number of the one that saw it last
     placed: np.ndarray
     by_points: np.ndarray
-    states: np.ndarray  # see `motion`
-    covariances: np.ndarray
-    sizes: np.ndarray
+    motions: Motions
+    doubts: np.ndarray  # (3, N) one σ of how far off it is, if the points that it follows are not its own
+    sizes: np.ndarray  # (3, N)
 
     @classmethod
     def blank(cls, ids: np.ndarray, classes: int) -> "Objects":
-        shapes = {"chances": (classes,), "states": (STATE,), "covariances": (STATE, STATE), "sizes": (3,)}
+        shapes: dict[str, tuple[int, ...]] = {"chances": (classes,), "doubts": (3,), "sizes": (3,)}
         shapes |= dict.fromkeys(("beliefs", "sightings", "ages", "unseen", "missed", "camera"), ())
         flags = {name: np.zeros(len(ids), bool) for name in ("confirmed", "placed", "by_points")}
-        return cls(ids, **flags, **{name: np.zeros((len(ids), *shape)) for name, shape in shapes.items()})
+        return cls(
+            ids,
+            motions=Motions.blank(len(ids)),
+            **flags,
+            **{name: np.zeros((*shape, len(ids))) for name, shape in shapes.items()},
+        )
 
     @property
     def scores(self) -> np.ndarray:
@@ -47,34 +57,40 @@ class Objects(Rows):
 
     def see(self, rows: np.ndarray, scores: np.ndarray, chances: np.ndarray, camera: int) -> None:
         self.sightings[rows] += 1
-        count, seconds, scores = self.sightings[rows], self.unseen[rows], np.clip(scores, 0.01, 0.99)
-        heard = np.log(scores / (1 - scores)) + PERSISTENCE * np.log1p(np.clip(self.ages[rows], 0, _LONGEST))
+        count, seconds, scores = self.sightings[rows], self.unseen[rows], scores.clip(0.01, 0.99)
+        heard = np.log(scores / (1 - scores)) + PERSISTENCE * np.log1p(self.ages[rows].clip(0, _LONGEST))
         believed = self.beliefs[rows] - DOUBTING * self.missed[rows]
         self.beliefs[rows] = believed + (heard - believed) * np.maximum(1 / count, -np.expm1(-seconds / RECENT))
         share = np.where(count > 1, scores * np.maximum(1 / count, -np.expm1(-seconds / CLASS_MEMORY)), 1)
-        self.chances[rows] += (chances - self.chances[rows]) * share[:, None]
+        self.chances[:, rows] = self.chances.take(rows, 1) * (1 - share) + chances * share
         self.unseen[rows], self.missed[rows], self.camera[rows] = 0, 0, camera
 
     def place(self, rows: np.ndarray, fixes: Fixes, up: np.ndarray, carried: bool) -> None:
-        again = fixes.known & self.placed[rows]
-        if len(old := rows[again]):
-            self.states[old], self.covariances[old] = motion.update(
-                self.states[old], self.covariances[old], fixes.centres[again], fixes.errors[again]
-            )
-        if len(new := rows[first := fixes.known & ~again]):
-            self.states[new], self.covariances[new] = motion.start(
-                fixes.centres[first], fixes.errors[first], fixes.sizes[first, 2], up, carried
-            )
-        known = rows[fixes.known]
-        self.placed[known], self.by_points[known] = True, fixes.by_points[fixes.known]
-        self.sizes[known] = fixes.sizes[fixes.known]
+        """The fixes must be known."""
+        motions, again, chances, doubts = self.motions, self.placed[rows], fixes.chances, np.zeros(len(rows))
+        if len(chances) > 1:
+            chances = np.where(again, motions.fit(rows, fixes), chances)
+            chances /= chances.sum(0)
+            guesses = chances.argmax(0)
+            rivals = RIVALS * fixes.doubt(guesses.choose(fixes.reaches), fixes.chances)
+            doubts = np.sqrt(rivals**2 + (NEIGHBOURS * fixes.sizes[2]) ** 2 * fixes.hidden) * (guesses > 0)
+        centres, errors = fixes.settle(chances)
+        (old,), (new,) = again.nonzero(), (~again).nonzero()
+        if len(old):
+            moved = motions[rows[old]]
+            moved.update(centres.take(old, -1), errors.take(old, -1))
+            motions[rows[old]] = moved
+        if len(new):
+            motions[rows[new]] = Motions.start(centres[:, new], errors[..., new], fixes.sizes[2, new], up, carried)
+        self.placed[rows], self.by_points[rows] = True, chances.argmax(0) > 0
+        self.sizes[:, rows], self.doubts[:, rows] = fixes.sizes, fixes.rays * doubts
 
-    def tracks(self, names: tuple[str, ...], in_view: np.ndarray, boxes: np.ndarray) -> Tracks:
-        placed = self.placed[:, None]
+    def tracks(self, labels: np.ndarray, in_view: np.ndarray, boxes: np.ndarray) -> Tracks:
+        mean, spread = (one * self.placed for one in self.motions.cautious())
         return Tracks(
             ids=self.ids,
-            labels=np.array(names, str)[self.chances.argmax(1)] if len(self) else np.zeros(0, str),
-            label_chances=self.chances.max(1, initial=0),
+            labels=labels[self.chances.argmax(0)],
+            label_chances=self.chances.max(0),
             scores=self.scores,
             confirmed=self.confirmed,
             in_view=in_view,
@@ -83,9 +99,9 @@ class Objects(Rows):
             unseen=self.unseen,
             placed=self.placed,
             by_points=self.by_points,
-            positions=self.states[:, POSITION] * placed,
-            position_covariances=self.covariances[:, POSITION, POSITION] * placed[..., None],
-            velocities=self.states[:, VELOCITY] * placed,
-            velocity_covariances=self.covariances[:, VELOCITY, VELOCITY] * placed[..., None],
-            sizes=self.sizes,
+            positions=mean[POSITION].T,
+            position_covariances=(spread[POSITION, POSITION] + outer(self.doubts)).T,
+            velocities=mean[VELOCITY].T,
+            velocity_covariances=spread[VELOCITY, VELOCITY].T,
+            sizes=self.sizes.T,
         )

@@ -1,5 +1,6 @@
 """Follows boxes from one frame of a camera to the next."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,106 +8,124 @@ import numpy as np
 from uq_tta_ros.geometry.outlines import Viewpoint
 from uq_tta_ros.geometry.transforms import inverse
 from uq_tta_ros.rows import Rows
-from uq_tta_ros.tracking.kalman import coast, correct, diagonal, mismatch
 
 # For centre x, centre y, width and height, in sides of the box: the root of its area.
-FIRST_SPEED = np.array([1.5, 0.3, 0.3, 0.3])  # a second
-PUSH = np.array([0.7, 0.15, 0.2, 0.15])  # how much that speed changes in a second
-WANDER = np.array([0.1, 0.05, 0.15, 0.14])  # and the box itself, as limbs swing and parts are hidden
+FIRST_SPEED = np.vstack([1.5, 0.3, 0.3, 0.3])  # a second
+PUSH = np.vstack([0.7, 0.15, 0.2, 0.15])  # how much that speed changes in a second
+WANDER = np.vstack([0.1, 0.05, 0.15, 0.14])  # and the box itself, as limbs swing and parts are hidden
 SHAKE = 0.01  # of a camera in a second, as a share of the frame's longer side
-FRESH = 0.35  # of a published σ; the rest repeats from frame to frame
-PARALLAX_SIGMA = 0.2  # of what the camera's own travel does to a box
+FRESH = 0.42  # of a published σ; the rest repeats from frame to frame
+PARALLAX_SIGMA = 0.28  # of what the camera's own travel does to a box
 GATE = 25.0
 # The log of the odds that a box of the same class, where one is expected to within its own size, is the same object.
 AFFINITY = 3.0
 FADING = 2.0  # of those odds for each second unseen
 # A walker's box swings about the body's shape. In seconds; the share of a swing that is taken out; and its most.
 SHAPE_MEMORY, STEADYING, MOST_SWING = 8.0, 0.6, 0.4
-_READINGS = np.eye(4, 8)
 
 
 @dataclass(eq=False)
 class Sightings(Rows):
-    """Where in one camera's picture each of its tracks is."""
+    """Where in one camera's picture each of its tracks is.
+
+    Boxes, and their `noise`, are (4, N): centre x, centre y, width and height. Each of those has a Kalman filter.
+    """
+
+    axis = -1
 
     ids: np.ndarray
-    states: np.ndarray  # (N, 8) centre x, centre y, width, height, and their rates; in pixels and seconds
-    covariances: np.ndarray
+    boxes: np.ndarray
+    rates: np.ndarray  # in pixels a second
+    variances: np.ndarray
+    shared: np.ndarray  # the covariance of each value with its rate
+    rate_variances: np.ndarray
     unseen: np.ndarray  # for how many seconds
     shapes: np.ndarray  # the mean log of width over height
     weights: np.ndarray  # how many frames that mean still rests on
 
     @classmethod
     def start(cls, ids: np.ndarray, boxes: np.ndarray, noise: np.ndarray) -> "Sightings":
-        """Boxes and their noise are over centre and size, here and below."""
-        covariances = np.zeros((len(ids), 8, 8))
-        covariances[:, :4, :4], covariances[:, 4:, 4:] = FRESH**2 * noise, diagonal((FIRST_SPEED * _sides(boxes)) ** 2)
-        states = np.hstack([boxes, np.zeros_like(boxes)])
-        return cls(ids, states, covariances, np.zeros(len(ids)), _shapes(boxes), np.ones(len(ids)))
+        (rates, shared), speeds = np.zeros((2, *boxes.shape)), FIRST_SPEED**2 * _areas(boxes)
+        return cls(
+            ids, boxes, rates, FRESH**2 * noise, shared, speeds, np.zeros(len(ids)), _shapes(boxes), np.ones(len(ids))
+        )
 
     def predict(self, seconds: float, frame_side: int) -> None:
-        sides = _sides(self.states)
-        coast(self.states, self.covariances, seconds, diagonal((PUSH * sides) ** 2))
-        wander = (WANDER * sides) ** 2 + (SHAKE * frame_side * np.array([1, 1, 0, 0])) ** 2
-        self.covariances[:, :4, :4] += diagonal(wander * seconds)
-        self.states[:, 2:4] = np.maximum(self.states[:, 2:4], 1)
+        areas = _areas(self.boxes)
+        pushes = PUSH**2 * seconds * areas
+        self.variances += seconds * (2 * self.shared + seconds * (self.rate_variances + pushes / 3) + WANDER**2 * areas)
+        self.variances[:2] += (SHAKE * frame_side) ** 2 * seconds
+        self.shared += seconds * (self.rate_variances + pushes / 2)
+        self.rate_variances += pushes
+        self.boxes += seconds * self.rates
+        self.boxes[2:] = np.maximum(self.boxes[2:], 1)
         self.unseen += seconds
-        self.weights *= np.exp(-seconds / SHAPE_MEMORY)
+        self.weights *= math.exp(-seconds / SHAPE_MEMORY)
 
     def follow_camera(self, before: np.ndarray, view: Viewpoint, centres: np.ndarray, placed: np.ndarray) -> np.ndarray:
         """Moves each box as the camera's move from that pose would, and returns which are still before the camera.
 
-        An object that is not `placed` at its centre is taken to be far away.
+        An object that is not `placed` at its centre (3, N) is taken to be far away.
         """
-        move = inverse(view.pose) @ before
-        rays, _ = view.lens.directions(self.states[:, :2])
-        nearness = placed / np.maximum(np.linalg.norm(centres - before[:3, 3], axis=1), 0.1)
-        turned = rays @ move[:3, :3].T
-        travelled = turned + np.outer(nearness, move[:3, 3])
-        ahead = np.minimum(turned[:, 2], travelled[:, 2]) > 0.1
-        growth = np.where(ahead, rays[:, 2] / np.maximum(travelled[:, 2], 0.1), 1)
-        old, by_turn, new = view.lens.pixels(np.where(ahead[:, None], [rays, turned, travelled], [0, 0, 1]))
-        change = np.hstack([new - old, self.states[:, 2:4] * (growth[:, None] - 1)])
-        doubt = PARALLAX_SIGMA * np.hstack([new - by_turn, change[:, 2:]])
-        self.states[:, :4] += change
-        self.covariances[:, :4, :4] += doubt[:, :, None] * doubt[:, None] + diagonal(doubt**2)
+        move, (rays, _) = inverse(view.pose) @ before, view.lens.directions(self.boxes[:2])
+        distances = np.sqrt(((centres - before[:3, 3:]) ** 2).sum(0))
+        turned = move[:3, :3] @ rays
+        travelled = turned + move[:3, 3:] * (placed / np.maximum(distances, 0.1))
+        ahead = np.minimum(turned[2], travelled[2]) > 0.1
+        ways = np.array([rays, turned, travelled]).swapaxes(0, 1) * ahead
+        ways[2] += ~ahead  # those stay as they are
+        pixels = view.lens.pixels(ways)
+        growth = self.boxes[2:] * (ways[2, 0] / ways[2, 2] - 1)
+        self.boxes += np.concatenate([pixels[:, 2] - pixels[:, 0], growth])
+        self.variances += (PARALLAX_SIGMA * np.concatenate([pixels[:, 2] - pixels[:, 1], growth])) ** 2
         return ahead
 
     def gains(
         self, boxes: np.ndarray, noise: np.ndarray, allowed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The `allowed` pairs (N, boxes) that are near: each one's row, its box, and the log of the odds of a match."""
-        noise, expected = FRESH**2 * noise, self.covariances[:, :4, :4]
-        for axis in (0, 1):
-            reach = GATE * (expected[:, axis, axis, None] + noise[:, axis, axis])
-            allowed = allowed & ((self.states[:, axis, None] - boxes[:, axis]) ** 2 < reach)
-        rows, found = np.nonzero(allowed)
-        squares, log_volumes = mismatch(boxes[found] - self.states[rows, :4], expected[rows] + noise[found])
-        log_volumes -= 8 * np.log(_sides(boxes)[found, 0])
-        gains = AFFINITY - (squares + log_volumes) / 2 - FADING * self.unseen[rows]
+        noise = FRESH**2 * noise
+        near = (self.boxes[0, :, None] - boxes[0]) ** 2 < GATE * (self.variances[0, :, None] + noise[0])
+        rows, found = (allowed & near).nonzero()
+        spreads = self.variances.take(rows, 1) + noise.take(found, 1)
+        squares = ((self.boxes.take(rows, 1) - boxes.take(found, 1)) ** 2 / spreads).sum(0)
+        gains = (
+            AFFINITY
+            - (squares + np.log(spreads.prod(0) / (_areas(boxes) ** 4)[found])) / 2
+            - FADING * self.unseen[rows]
+        )
         return rows, found, np.where(squares < GATE, gains, -np.inf)
 
     def update(self, rows: np.ndarray, boxes: np.ndarray, noise: np.ndarray) -> None:
-        states = self.states[rows]
-        self.states[rows], self.covariances[rows] = correct(
-            states, self.covariances[rows], _READINGS, boxes - states[:, :4], FRESH**2 * noise
+        gaps, trust = np.zeros((2, *self.boxes.shape))  # the other rows hear nothing
+        gaps[:, rows], trust[:, rows] = (
+            boxes - self.boxes.take(rows, 1),
+            1 / (self.variances.take(rows, 1) + FRESH**2 * noise),
         )
+        gain, rate_gain = trust * self.variances, trust * self.shared
+        self.boxes += gain * gaps
+        self.rates += rate_gain * gaps
+        self.rate_variances -= rate_gain * self.shared
+        self.shared -= gain * self.shared
+        self.variances -= gain * self.variances
         self.unseen[rows] = 0
         self.weights[rows] += 1
         self.shapes[rows] += (_shapes(boxes) - self.shapes[rows]) / self.weights[rows]
 
     def corners(self, width: int, height: int, walking: np.ndarray) -> np.ndarray:
-        """`walking` (N,) is each one's chance of being a person."""
-        centres, halves = self.states[:, :2], np.maximum(self.states[:, 2:4], 1) / 2
-        whole = ((centres - halves > 2) & (centres + halves < [width - 2, height - 2])).all(1)
-        swing = np.clip(_shapes(self.states) - self.shapes, -MOST_SWING, MOST_SWING)
-        halves[:, 0] *= np.exp(-STEADYING * swing * walking * whole)
-        return np.clip(np.hstack([centres - halves, centres + halves]), 0, [width, height] * 2)
+        """(4, N). `walking` (N,) is each one's chance of being a person."""
+        centres, halves, size = self.boxes[:2], np.maximum(self.boxes[2:], 1) / 2, np.array([[width], [height]])
+        whole = (np.minimum(centres, size - centres) - halves > 2).all(0)
+        swing = (_shapes(self.boxes) - self.shapes).clip(-MOST_SWING, MOST_SWING)
+        halves[0] *= np.exp(-STEADYING * swing * walking * whole)
+        return np.array([centres - halves, centres + halves]).clip(0, size).reshape(4, -1)
 
 
 def _shapes(boxes: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(boxes[:, 2], 1) / np.maximum(boxes[:, 3], 1))
+    sides = np.maximum(boxes[2:], 1)
+    return np.log(sides[0] / sides[1])
 
 
-def _sides(boxes: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.maximum(boxes[:, 2:3], 1) * np.maximum(boxes[:, 3:4], 1))
+def _areas(boxes: np.ndarray) -> np.ndarray:
+    sides = np.maximum(boxes[2:], 1)
+    return sides[0] * sides[1]
