@@ -106,11 +106,11 @@ def test_a_frame_waits_for_its_transform_and_for_an_earlier_camera():
 
 def test_a_walkers_box_is_steadier_than_their_limbs_and_a_cars_is_left_alone():
     def swing(walking):
-        sightings, widths = Sightings.start(np.ones(1, int), np.vstack([300.0, 200, 40, 100]), np.ones((4, 1))), []
+        sightings, widths = Sightings.start(np.vstack([300.0, 200, 40, 100]), np.ones((4, 1))), []
         for step in range(60):
             sightings.predict(0.1, 640)
             sightings.update(np.zeros(1, int), np.vstack([300, 200, 40 + 8 * np.sin(step), 100]), np.ones((4, 1)))
-            widths.append(np.diff(sightings.corners(640, 480, np.array([walking]))[::2, 0]))
+            widths.append(np.diff(sightings.corners(np.zeros(1, int), 640, 480, np.array([walking]))[::2, 0]))
         return np.mean(widths[20:]), np.ptp(widths[20:]) / 2
 
     assert swing(0) == pytest.approx((40, 8), abs=0.5) and swing(1) == pytest.approx((40, 3.3), abs=0.5)

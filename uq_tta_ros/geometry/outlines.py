@@ -42,10 +42,10 @@ class Outlines(NamedTuple):
         """From corners (4, N) and their variances."""
         (rays, rough), level = view.lens.directions(_MIDDLES @ boxes), _level_axes(view.up)
         forward, sideways, upward = (level @ rays.reshape(3, -1)).reshape(rays.shape)
-        flat = forward + 1j * sideways  # from above, where a turn is then a product
-        middle = np.angle(flat.sum(0))
-        flat *= np.exp(-1j * middle)
-        slopes, azimuths = upward / np.maximum(flat.real, 1 / _STEEPEST), np.arctan2(flat.imag, np.abs(flat.real))
+        middle = np.arctan2(sideways.sum(0), forward.sum(0))
+        cosine, sine = np.cos(middle), np.sin(middle)
+        forward, sideways = forward * cosine + sideways * sine, sideways * cosine - forward * sine
+        slopes, azimuths = upward / np.maximum(forward, 1 / _STEEPEST), np.arctan2(sideways, np.abs(forward))
 
         (width, height), across = view.lens.size, rays[:, :2] - rays[:, 2:]
         cut = np.abs(boxes - np.array([0, 0, width, height])[:, None]) <= _BORDER * max(width, height)

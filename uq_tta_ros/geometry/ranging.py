@@ -104,8 +104,9 @@ def _by_camera(
         shared = foot_variance / (view.height * height)  # both rest on the foot's edge
         gap, gap_variance = by_foot - nearness, variance + its_variance - 2 * shared
         surprise = np.maximum(1, gap**2 / gap_variance / 2)  # as for a child, or someone on a balcony
-        gain = ((variance - shared) / gap_variance).clip(0, 1) * stands
-        fused = (variance + gain**2 * gap_variance - 2 * gain * (variance - shared)) * np.where(stands, surprise, 1)
+        own = variance - shared
+        gain = (own / gap_variance).clip(0, 1) * stands
+        fused = (variance + gain * (gain * gap_variance - 2 * own)) * surprise**stands
         nearness = np.where(known, np.maximum(nearness + gain * gap, nearness / 3), by_foot)
         variance = np.where(known, fused, its_variance)
         known = known | (stands & (by_foot * _MOST_SIGMA > np.sqrt(its_variance)))

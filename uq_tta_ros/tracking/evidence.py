@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uq_tta_ros.detections import TO_CENTRE, Detections
+from uq_tta_ros.detections import TO_CENTRE
 from uq_tta_ros.rows import Rows
 from uq_tta_ros.tracking.tracks import Look
 
@@ -27,14 +27,21 @@ class Evidence(Rows):
 
     @classmethod
     def of(cls, look: Look, names: tuple[str, ...]) -> "Evidence":
-        sure, useful = cls._of(look.found, names, False), look.faint.scores > LEAST_FAINT
-        return sure + cls._of(look.faint, names, True)[useful] if useful.any() else sure
+        both, useful = (look.found, look.faint), look.faint.scores > LEAST_FAINT
 
-    @classmethod
-    def _of(cls, found: Detections, names: tuple[str, ...], faint: bool) -> "Evidence":
-        raw = ~found.calibrated & (found.scores == found.raw_scores)  # not even a borrowed calibration
-        scores = np.where(raw, RAW_ODDS * found.scores / (1 + (RAW_ODDS - 1) * found.scores), found.scores)
-        named = np.array(names)[:, None] == found.labels
-        chances = named + (found.class_probabilities.T if found.names == names else 1e-9)
-        variances = _VARIANCES @ found.gated_covariances.reshape(-1, 16).T
-        return cls(np.full(len(found), faint), scores, chances / chances.sum(0), _BOTH @ found.boxes.T, variances)
+        def joined(column: str) -> np.ndarray:
+            sure, faint = (getattr(one, column) for one in both)
+            return np.concatenate([sure, faint[useful]]) if len(faint) else sure
+
+        scores = joined("scores")
+        raw = ~joined("calibrated") & (scores == joined("raw_scores"))  # not even a borrowed calibration
+        scores = np.where(raw, RAW_ODDS * scores / (1 + (RAW_ODDS - 1) * scores), scores)
+        named = np.array(names)[:, None] == joined("labels")
+        chances = named + (joined("class_probabilities").T if look.found.names == names else 1e-9)
+        return cls(
+            faint=np.arange(len(scores)) >= len(look.found),
+            scores=scores,
+            chances=chances / chances.sum(0),
+            boxes=_BOTH @ joined("boxes").T,
+            variances=_VARIANCES @ joined("gated_covariances").reshape(-1, 16).T,
+        )

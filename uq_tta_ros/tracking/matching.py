@@ -45,24 +45,23 @@ class Matcher:
             chosen = np.concatenate([chosen, _assign(allowed.shape, rows, boxes, np.where(faint, gains, 0))], 1)
         return chosen
 
-    def twins(
-        self, objects: Objects, seen: np.ndarray, others: np.ndarray, pictured: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of the rows just `seen` and the `others`, those that are one object, and the surer of each pair.
-
-        `pictured` (objects, cameras) is what each camera's last frame showed.
-        """
+    def twins(self, objects: Objects, seen: np.ndarray, camera: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rows that this camera has just `seen`, the others that are the same objects, and the surer of each pair."""
+        seen, pictured = seen[objects.placed[seen]], objects.pictured
+        (others,) = (objects.placed & ~pictured[camera]).nonzero()
+        if not len(others):
+            return others, others, others
         positions, spreads = objects.motions.blend(POSITION)
         reach, gaps = spreads.trace(), positions.take(seen, 1)[..., None] - positions.take(others, 1)[:, None]
         near = (gaps**2).sum(0) < JOIN_GATE * (reach[seen, None] + reach[others])
-        first, second = (near & ~(pictured[seen] @ pictured[others].T)).nonzero()
+        first, second = (near & ~(pictured[:, seen].T @ pictured[:, others])).nonzero()  # no frame shows both
         if not len(first):
             return first, first, first
         ours, theirs = seen[first], others[second]
         likeness = (self._likeness @ objects.chances.take(ours, 1) * objects.chances.take(theirs, 1)).sum(0)
         squares, volumes = mismatch(gaps[:, first, second], spreads.take(ours, 2) + spreads.take(theirs, 2))
         lost = objects.missed[theirs] > 0
-        gains = JOIN_ODDS + HANDOVER * (~lost & (objects.camera[theirs] != objects.camera[ours]))
+        gains = JOIN_ODDS + HANDOVER * (~lost & (objects.camera[theirs] != camera))
         gains += np.log(np.maximum(likeness, LEAST_LIKENESS)) - (squares + np.log(volumes)) / 2
         # Two that were followed side by side do not become one when either is lost.
         apart = (

@@ -30,6 +30,7 @@ STARTING, STOPPING = 0.03, 0.05  # how often in a second
 SWAY = 0.1  # metres that a standing object seems to wander in a second, as odometry drifts
 SURPRISE = 9.0  # χ² beyond which either the fix or the track is taken to be wrong
 _MOTION = slice(0, VELOCITY.stop)
+_FRESH, _REPEATS = FRESH[:, None, None], np.sqrt(1 - FRESH**2)[:, None, None]
 _AT_REST = np.repeat([1.0, 0, 1], [3, 3, len(ERRORS)])[:, None]
 _COASTING = np.eye(STATE, k=3) * (np.arange(STATE) < 3)[:, None]
 
@@ -53,7 +54,7 @@ class Motions(Rows):
         """From first fixes. `carried` says that the frame moves with the robot, so that nothing is known to stand."""
         new = cls.blank(len(lengths))
         new.states[POSITION], new.standing[:] = centres[:, None], FIRST_STANDING * (not carried)
-        covariances, (repeating, _) = new.covariances, _parts(errors)
+        covariances, repeating = new.covariances, errors * _REPEATS
         covariances[POSITION, POSITION] = _summed(errors)[:, :, None]
         covariances[REPEATING, POSITION] = -repeating[:, :, None]
         covariances[POSITION, REPEATING] = covariances[REPEATING, POSITION].swapaxes(0, 1)
@@ -76,13 +77,13 @@ class Motions(Rows):
 
     def update(self, centres: np.ndarray, errors: np.ndarray) -> None:
         """A fix reads the position plus its repeating errors, which are allowed for as by Schmidt (1966)."""
-        states, covariances, (repeating, fresh) = self.states, self.covariances, _parts(errors)
+        states, covariances, repeating = self.states, self.covariances, errors * _REPEATS
 
         def read(values: np.ndarray) -> np.ndarray:
             return values[POSITION] + np.einsum("ein,e...n->i...n", repeating, values[REPEATING])
 
         gaps, shared = centres[:, None] - read(states), read(covariances)
-        spreads = read(shared.swapaxes(0, 1)) + _summed(fresh)[:, :, None]
+        spreads = read(shared.swapaxes(0, 1)) + _summed(errors * _FRESH)[:, :, None]
         white, determinants = whiten(spreads, gaps[:, None], shared)
         squares = (white[:, 0] ** 2).sum(0)
         densities = density(squares, determinants, 3)
@@ -130,11 +131,6 @@ class Motions(Rows):
         arriving = covariances[:, :, MOVES] + outer(np.sqrt(1 - share) * gaps)
         arriving[VELOCITY] = arriving[:, VELOCITY] = 0
         covariances[:, :, STANDS] += share * (arriving - covariances[:, :, STANDS])
-
-
-def _parts(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What repeats, and what is fresh."""
-    return errors * np.sqrt(1 - FRESH**2)[:, None, None], errors * FRESH[:, None, None]
 
 
 def _summed(errors: np.ndarray) -> np.ndarray:

@@ -33,6 +33,8 @@ class Objects(Rows):
     unseen: np.ndarray
     missed: np.ndarray  # for how long its camera has looked in vain
     camera: np.ndarray  # the number of the one that saw it last
+    slots: np.ndarray  # (cameras, N) its row among each camera's sightings, or -1
+    pictured: np.ndarray  # (cameras, N) whether each camera's last frame showed it
     placed: np.ndarray
     by_points: np.ndarray
     motions: Motions
@@ -40,20 +42,30 @@ class Objects(Rows):
     sizes: np.ndarray  # (3, N)
 
     @classmethod
-    def blank(cls, ids: np.ndarray, classes: int) -> "Objects":
-        shapes: dict[str, tuple[int, ...]] = {"chances": (classes,), "doubts": (3,), "sizes": (3,)}
-        shapes |= dict.fromkeys(("beliefs", "sightings", "ages", "unseen", "missed", "camera"), ())
-        flags = {name: np.zeros(len(ids), bool) for name in ("confirmed", "placed", "by_points")}
+    def blank(cls, ids: np.ndarray, classes: int, cameras: int) -> "Objects":
+        count = len(ids)
+        numbers = zip(("beliefs", "sightings", "ages", "unseen", "missed", "camera"), np.zeros((6, count)))
+        flags = zip(("confirmed", "placed", "by_points"), np.zeros((3, count), bool))
         return cls(
-            ids,
-            motions=Motions.blank(len(ids)),
-            **flags,
-            **{name: np.zeros((*shape, len(ids))) for name, shape in shapes.items()},
+            ids=ids,
+            chances=np.zeros((classes, count)),
+            slots=np.full((cameras, count), -1),
+            pictured=np.zeros((cameras, count), bool),
+            motions=Motions.blank(count),
+            doubts=np.zeros((3, count)),
+            sizes=np.zeros((3, count)),
+            **dict([*numbers, *flags]),
         )
 
     @property
     def scores(self) -> np.ndarray:
         return 1 / (1 + np.exp(DOUBTING * self.missed - self.beliefs))
+
+    def start_camera(self, number: int) -> None:
+        """The next number, or one whose sightings are void."""
+        if number == len(self.slots):
+            self.slots, self.pictured = (np.pad(one, ((0, 1), (0, 0))) for one in (self.slots, self.pictured))
+        self.slots[number], self.pictured[number] = -1, False
 
     def see(self, rows: np.ndarray, scores: np.ndarray, chances: np.ndarray, camera: int) -> None:
         self.sightings[rows] += 1
@@ -64,6 +76,8 @@ class Objects(Rows):
         share = np.where(count > 1, scores * np.maximum(1 / count, -np.expm1(-seconds / CLASS_MEMORY)), 1)
         self.chances[:, rows] = self.chances.take(rows, 1) * (1 - share) + chances * share
         self.unseen[rows], self.missed[rows], self.camera[rows] = 0, 0, camera
+        self.pictured[camera] = False
+        self.pictured[camera, rows] = True
 
     def place(self, rows: np.ndarray, fixes: Fixes, up: np.ndarray, carried: bool) -> None:
         """The fixes must be known."""
@@ -84,6 +98,20 @@ class Objects(Rows):
             motions[rows[new]] = Motions.start(centres[:, new], errors[..., new], fixes.sizes[2, new], up, carried)
         self.placed[rows], self.by_points[rows] = True, chances.argmax(0) > 0
         self.sizes[:, rows], self.doubts[:, rows] = fixes.sizes, fixes.rays * doubts
+
+    def merge(self, ours: np.ndarray, theirs: np.ndarray, surer: np.ndarray) -> None:
+        """Each pair keeps the identity that was published first, and the surer state. `ours` were just seen."""
+        rank = self.ids - self.confirmed * (self.ids[-1] + 1)
+        kept, gone = np.where(rank[ours] < rank[theirs], [ours, theirs], [theirs, ours])
+        self.motions[kept] = self.motions[surer]
+        for column in (self.doubts, self.sizes, self.by_points):
+            column[..., kept] = column[..., surer]
+        fresher = self.pictured[:, theirs] | (self.slots[:, ours] < 0)
+        self.slots[:, kept] = np.where(fresher, self.slots[:, theirs], self.slots[:, ours])
+        for column in (self.beliefs, self.sightings, self.ages, self.pictured):
+            column[..., kept] = np.maximum(column[..., ours], column[..., theirs])
+        self.unseen[kept], self.missed[kept], self.camera[kept] = 0, 0, self.camera[ours]
+        self.unseen[gone], self.missed[gone], self.pictured[:, gone] = np.inf, np.inf, False  # so they end
 
     def tracks(self, labels: np.ndarray, in_view: np.ndarray, boxes: np.ndarray) -> Tracks:
         mean, spread = (one * self.placed for one in self.motions.cautious())

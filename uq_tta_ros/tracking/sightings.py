@@ -33,7 +33,6 @@ class Sightings(Rows):
 
     axis = -1
 
-    ids: np.ndarray
     boxes: np.ndarray
     rates: np.ndarray  # in pixels a second
     variances: np.ndarray
@@ -44,10 +43,17 @@ class Sightings(Rows):
     weights: np.ndarray  # how many frames that mean still rests on
 
     @classmethod
-    def start(cls, ids: np.ndarray, boxes: np.ndarray, noise: np.ndarray) -> "Sightings":
+    def start(cls, boxes: np.ndarray, noise: np.ndarray) -> "Sightings":
         (rates, shared), speeds = np.zeros((2, *boxes.shape)), FIRST_SPEED**2 * _areas(boxes)
         return cls(
-            ids, boxes, rates, FRESH**2 * noise, shared, speeds, np.zeros(len(ids)), _shapes(boxes), np.ones(len(ids))
+            boxes,
+            rates,
+            FRESH**2 * noise,
+            shared,
+            speeds,
+            np.zeros(boxes.shape[1]),
+            _shapes(boxes),
+            np.ones(boxes.shape[1]),
         )
 
     def predict(self, seconds: float, frame_side: int) -> None:
@@ -62,8 +68,8 @@ class Sightings(Rows):
         self.unseen += seconds
         self.weights *= math.exp(-seconds / SHAPE_MEMORY)
 
-    def follow_camera(self, before: np.ndarray, view: Viewpoint, centres: np.ndarray, placed: np.ndarray) -> np.ndarray:
-        """Moves each box as the camera's move from that pose would, and returns which are still before the camera.
+    def follow_camera(self, before: np.ndarray, view: Viewpoint, centres: np.ndarray, placed: np.ndarray) -> None:
+        """Moves each box as the camera's move from that pose would, and loses those that are then behind it.
 
         An object that is not `placed` at its centre (3, N) is taken to be far away.
         """
@@ -78,7 +84,7 @@ class Sightings(Rows):
         growth = self.boxes[2:] * (ways[2, 0] / ways[2, 2] - 1)
         self.boxes += np.concatenate([pixels[:, 2] - pixels[:, 0], growth])
         self.variances += (PARALLAX_SIGMA * np.concatenate([pixels[:, 2] - pixels[:, 1], growth])) ** 2
-        return ahead
+        self.unseen[~ahead] = np.inf
 
     def gains(
         self, boxes: np.ndarray, noise: np.ndarray, allowed: np.ndarray
@@ -112,11 +118,12 @@ class Sightings(Rows):
         self.weights[rows] += 1
         self.shapes[rows] += (_shapes(boxes) - self.shapes[rows]) / self.weights[rows]
 
-    def corners(self, width: int, height: int, walking: np.ndarray) -> np.ndarray:
+    def corners(self, rows: np.ndarray, width: int, height: int, walking: np.ndarray) -> np.ndarray:
         """(4, N). `walking` (N,) is each one's chance of being a person."""
-        centres, halves, size = self.boxes[:2], np.maximum(self.boxes[2:], 1) / 2, np.array([[width], [height]])
+        boxes = self.boxes.take(rows, 1)
+        centres, halves, size = boxes[:2], np.maximum(boxes[2:], 1) / 2, np.array([[width], [height]])
         whole = (np.minimum(centres, size - centres) - halves > 2).all(0)
-        swing = (_shapes(self.boxes) - self.shapes).clip(-MOST_SWING, MOST_SWING)
+        swing = (_shapes(boxes) - self.shapes[rows]).clip(-MOST_SWING, MOST_SWING)
         halves[0] *= np.exp(-STEADYING * swing * walking * whole)
         return np.array([centres - halves, centres + halves]).clip(0, size).reshape(4, -1)
 
