@@ -3,7 +3,7 @@
 
     scripts/with-env scripts/tracking.py DATA TABLE ...
 
-DATA holds the sequences in mot, and the bags in drives. The tables are:
+DATA holds the sequences in mot, the bags in drives, and single frames in kitti. The tables are:
 """
 
 import json
@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 from study import heading, row
 
@@ -24,11 +25,14 @@ from uq_tta_ros.fleet.track import follow, looks, open_input
 from uq_tta_ros.formats.labels import read_labels
 from uq_tta_ros.formats.track_lines import TrackLine, from_line, to_line
 from uq_tta_ros.models.library import ultralytics
+from uq_tta_ros.research.tracker_timing import pinhole
 from uq_tta_ros.track_settings import TrackSettings
+from uq_tta_ros.tracking.scene import Scene
 from uq_tta_ros.tracking.tracks import Look
 
 Recorded = list[tuple[int, Look]]
 FIXED_SIGMA = 0.08  # of the box's side, for the control
+KITTI_HEIGHT = 1.65  # metres
 LEAST_PEER_SCORE = 0.1  # as Ultralytics' `track` has it
 
 
@@ -133,10 +137,7 @@ def position(data: Path) -> None:
             place, speed, shared = (figures[key] for key in ("position", "velocity", "across_cameras"))
             row(
                 f"{one.name}, {word}",
-                f"{place['matched']:.0%}",
-                f"{place['median_error']:.2f} m",
-                f"{place['median_share_of_range']:.1%}",
-                f"{place['coverage']:.3f}",
+                *position_cells(place),
                 f"{speed['median_error']:.2f} m/s",
                 f"{speed['coverage']:.3f}",
                 *(
@@ -146,8 +147,34 @@ def position(data: Path) -> None:
             )
 
 
+def stills(data: Path) -> None:
+    """Position from one frame of one camera, on KITTI's check frames, which no constant was chosen on."""
+
+    def first_sight(frame: Json) -> TrackLine:
+        image, lens = cv2.imread(str(folder / "images" / frame["name"])), frame["intrinsics"]
+        size, outcome = image.shape[1::-1], detector().run(image)
+        lens = pinhole(lens["focal"][0], lens["center"], size)
+        look = Look("", 0, "camera", size, outcome.found, outcome.faint, lens, frame["name"])
+        scene = Scene(TrackSettings(camera_height=KITTI_HEIGHT, camera_pitch=1e-6, min_track_score=0))
+        (answer,) = (*scene.add(look), *scene.due(waiting=False))
+        return from_line(json.loads(to_line(answer)))
+
+    folder = data / "kitti/check"
+    lines = map(first_sight, json.loads((folder / "labels.json").read_bytes()))
+    heading("Frames", "Matched", "Median error", "Of range", "Coverage")
+    row(
+        "KITTI, check",
+        *position_cells(score_tracks(lines, read_labels(folder / "labels.json"))[1]["tracks"]["position"]),
+    )
+
+
+def position_cells(place: Json) -> list[str]:
+    share = f"{place['median_share_of_range']:.1%}"
+    return [f"{place['matched']:.0%}", f"{place['median_error']:.2f} m", share, f"{place['coverage']:.3f}"]
+
+
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (identity, position)}
+    tables = {table.__name__: table for table in (identity, position, stills)}
     if len(sys.argv) < 3 or not {*sys.argv[2:]} <= tables.keys():
         sys.exit("\n".join([__doc__, *(f"    {name}: {table.__doc__}" for name, table in tables.items())]))
     for name in sys.argv[2:]:

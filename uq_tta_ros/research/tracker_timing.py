@@ -1,6 +1,7 @@
 """Times the tracker on a made-up crowd."""
 
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from uq_tta_ros.tracking.surroundings import Scan
 from uq_tta_ros.tracking.tracks import Look
 
 _TRACKS, _POINTS, _FRAMES = 50, 120_000, 200
-_FOCAL, _SIZE, _HEIGHT = 800.0, (1280, 720), 1.5
+_FOCAL, _CENTRE, _SIZE, _HEIGHT = 800.0, (640, 360), (1280, 720), 1.5
 _OPTICAL = -0.5, 0.5, -0.5, 0.5
 
 
@@ -26,7 +27,7 @@ def tracker_work() -> dict[str, Row]:
 
 
 def _time(cloud: np.ndarray | None) -> Row:
-    scene, found, lens, times = Scene(TrackSettings()), _crowd(), _lens(), []
+    scene, found, lens, times = Scene(TrackSettings()), _crowd(), pinhole(_FOCAL, _CENTRE, _SIZE), []
     around = scene.surroundings
     around.transforms.add(Transform("base_link", "camera", 0, (0, 0, _HEIGHT), _OPTICAL), static=True)
     for step in range(1, _FRAMES):
@@ -53,11 +54,9 @@ def _crowd() -> Detections:
     )
 
 
-def _lens() -> Lens:
-    matrix = np.array([_FOCAL, 0, _SIZE[0] / 2, 0, _FOCAL, _SIZE[1] / 2, 0, 0, 1])
+def pinhole(focal: float, centre: Sequence[float], size: tuple[int, int]) -> Lens:
+    matrix = np.array([focal, 0, centre[0], 0, focal, centre[1], 0, 0, 1])
     turn, projection = np.eye(3).ravel(), np.insert(matrix, [3, 6, 9], 0)
     region = new("sensor_msgs/msg/RegionOfInterest", 0, 0, 0, 0, False)
-    info = CameraInfo(
-        header(0, ""), _SIZE[1], _SIZE[0], "plumb_bob", np.zeros(5), matrix, turn, projection, 0, 0, region
-    )
+    info = CameraInfo(header(0, ""), size[1], size[0], "plumb_bob", np.zeros(5), matrix, turn, projection, 0, 0, region)
     return Lens(info, rectified=False)
