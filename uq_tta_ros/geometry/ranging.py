@@ -7,17 +7,17 @@ from uq_tta_ros.geometry.fixes import Fixes
 from uq_tta_ros.geometry.outlines import Outlines, Viewpoint
 from uq_tta_ros.geometry.surfaces import find_surfaces
 
-CUT_MORE, CUT_SIGMA = (
-    0.2,
-    0.3,
-)  # how much of a box's height is beyond a border that cuts it; its σ, also behind a nearer box
-EDGE_SHARE = 0.6  # of the published σ of an edge. The rest is for conventions of drawing, which `spread` covers
-LEAST_SIGMA, POINTS_SIGMA = 0.12, 0.005  # metres; and of the range, for sensors that are not quite aligned
-GROUND_SIGMA = 0.1  # metres: kerbs, and a base frame that is not quite on the ground
+CUT_MORE = 0.2  # how much of a box's height is beyond a border that cuts it
+CUT_SIGMA = 0.22  # of that; and of what a nearer box hides
+EDGE_SHARE = 0.5  # of the published σ of an edge. The rest is for conventions of drawing, which `spread` covers
+LEAST_SIGMA, POINTS_SIGMA = 0.12, 0.003  # metres; and of the range, for sensors that are not quite aligned
+GROUND_SIGMA = 0.07  # metres: kerbs, and a base frame that is not quite on the ground
+SHARED_TILT = 0.7  # of the variance of pitch and slope: what is the same for all objects in a frame
 FILL, INSET = 0.95, 0.2  # a body fills this share of its cuboid's depth, and each side is these metres further in
 BOX_FILL = 0.75  # the same as a box shows it, whose top is further back than its foot
-DEPTH_SIGMA = 0.1  # in lengths, of the way from the near side to the centre
-ACROSS_SIGMA = 0.13  # of the apparent width, between the middle of the box and the centre
+DEPTH_SIGMA = 0.08  # in lengths, of the way from the near side to the centre
+LENGTH_SPREAD = 1.4  # the lengths of a class vary this much more than its heights
+ACROSS_SIGMA = 0.11  # of the apparent width, between the middle of the box and the centre
 NARROW = 1.25  # a cuboid looks this much wider than the box of the rounded body in it
 STRAY = 0.03  # the odds that even the clearest surface in a box is not the object's
 _STEEP, _STEEP_SIGMA = 1.5, 0.4  # beyond this slope a box shows an object's length rather than its height
@@ -57,7 +57,7 @@ def locate(outlines: Outlines, bodies: Bodies, view: Viewpoint, points: np.ndarr
     reach = near + behind
     least = (LEAST_SIGMA + POINTS_SIGMA * reach) ** 2 + aside**2
     sigmas = [
-        np.sqrt(least + (DEPTH_SIGMA * length) ** 2 + (bodies.spread * behind) ** 2),
+        np.sqrt(least + (DEPTH_SIGMA * length) ** 2 + (LENGTH_SPREAD * bodies.spread * behind) ** 2),
         np.sqrt(least + (outlines.side_sigma * reach) ** 2 + (ACROSS_SIGMA * np.maximum(seen, width)) ** 2),
         np.hypot(*outlines.slope_sigmas) / 2 * near + height * (0.05 + 0.2 * cut),
     ]
@@ -99,12 +99,20 @@ def _by_camera(
     known = bodies.sized
     if view.height is not None:
         by_foot, stands = -foot / view.height, bodies.grounded & ~steep
-        tilt = view.tilt_sigma * (1 + foot**2)
-        its_variance = (foot_variance + tilt**2 + (GROUND_SIGMA * by_foot) ** 2) / view.height**2
+        tilt = (view.tilt_sigma / view.height) ** 2
+        its_variance = (foot_variance + (GROUND_SIGMA * by_foot) ** 2) / view.height**2
+        its_variance += (1 - SHARED_TILT) * tilt * (1 + foot**2) ** 2
         shared = foot_variance / (view.height * height)  # both rest on the foot's edge
         gap, gap_variance = by_foot - nearness, variance + its_variance - 2 * shared
-        surprise = np.maximum(1, gap**2 / gap_variance / 2)  # as for a child, or someone on a balcony
-        own = variance - shared
+        shift, doubt = _told_by_others(gap, gap_variance, stands & known, SHARED_TILT * tilt)
+        by_foot, gap, its_variance, gap_variance = (
+            by_foot - shift,
+            gap - shift,
+            its_variance + doubt,
+            gap_variance + doubt,
+        )
+
+        own, surprise = variance - shared, np.maximum(1, gap**2 / gap_variance / 2)  # a child; someone on a balcony
         gain = (own / gap_variance).clip(0, 1) * stands
         fused = (variance + gain * (gain * gap_variance - 2 * own)) * surprise**stands
         nearness = np.where(known, np.maximum(nearness + gain * gap, nearness / 3), by_foot)
@@ -112,6 +120,15 @@ def _by_camera(
         known = known | (stands & (by_foot * _MOST_SIGMA > np.sqrt(its_variance)))
     nearness = np.maximum(nearness, 1 / _FARTHEST)
     return 1 / nearness, np.minimum(np.sqrt(variance) / nearness, 1), known
+
+
+def _told_by_others(
+    gaps: np.ndarray, variances: np.ndarray, usable: np.ndarray, prior: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each object, the error that all share as the other objects' gaps show it, and its variance."""
+    weights = usable / (variances + gaps**2 / 9)  # an odd one has little say
+    doubt, votes = 1 / (1 / prior + weights.sum() - weights), weights * gaps
+    return (votes.sum() - votes) * doubt, doubt
 
 
 def _mean_direction(rays: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from uq_tta_ros.tracking.motion import POSITION
 from uq_tta_ros.tracking.objects import Objects
 from uq_tta_ros.tracking.sightings import Sightings
 
-JOIN_GATE, JOIN_ODDS = 12.0, 3.0  # χ²; the log of the odds that two tracks a metre or so apart are one object
+JOIN_GATE, JOIN_ODDS = 8.0, 3.0  # χ²; the log of the odds that two tracks a metre or so apart are one object
 HANDOVER = 2.0  # more, where another camera saw one of them in its last frame
 _KIN = (("car", "truck", "bus"), ("bicycle", "motorcycle"))  # a detector may call one object by each in turn
 KINSHIP, LEAST_LIKENESS = 0.3, 0.05  # of such classes; and below which two are never one object
