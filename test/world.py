@@ -17,6 +17,7 @@ from uq_tta_ros.tracking.tracks import Look
 SIZE, HEIGHT, START_NS = (1280, 720), 1.5, 10**18
 OPTICAL = (-0.5, 0.5, -0.5, 0.5)  # from a frame with x ahead and z up
 SIDES = {"person": (0.5, 0.6, 1.72), "car": (4.3, 1.8, 1.6), "cone": (0.3, 0.3, 0.7), "bird": (0.3, 0.3, 0.3)}
+SIDES |= {"truck": (11.0, 2.5, 3.5)}
 
 
 def camera_info(frame="front", model="plumb_bob", distortion=()):

@@ -23,8 +23,18 @@ def test_a_real_drive_is_tracked_in_metres_with_error_bars_that_hold(cli, data, 
     figures = json.loads((tmp_path / "metrics.json").read_text())["tracks"]
     position, vehicles = figures["position"], figures["identity"]["vehicle"]
     assert vehicles["hota"] > 63 and vehicles["switches"] <= 4 and "HOTA" in printed
-    assert position["matched"] > 0.8 and position["median_error"] < 0.4 and 0.9 < position["coverage"] < 0.99
+    assert position["matched"] > 0.8 and position["median_error"] < 0.35 and 0.9 < position["coverage"] < 0.98
     assert figures["velocity"]["coverage"] > 0.88 and "From above" in (tmp_path / "report.html").read_text()
+
+
+def test_six_cameras_at_two_frames_a_second_keep_identities_round_a_car_park(cli, data, tmp_path):
+    cli("track", data / "drives/nuscenes/bag", "--out", tmp_path / "a.jsonl")
+    cli("evaluate", tmp_path / "a.jsonl", "--labels", data / "drives/nuscenes/labels.json", "--out", tmp_path)
+    figures = json.loads((tmp_path / "metrics.json").read_text())["tracks"]
+    position, shared = figures["position"], figures["across_cameras"]
+    assert position["matched"] > 0.55 and position["median_error"] < 0.45 and 0.9 < position["coverage"] < 0.98
+    # Another chip's rounding moves these by some points.
+    assert shared["one_identity"] > 0.65 and shared["at_once"]["one_identity"] > 0.8
 
 
 def test_a_folder_is_tracked_in_pixels_at_its_rate(cli, data, tmp_path):

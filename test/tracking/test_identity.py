@@ -50,6 +50,36 @@ def test_an_object_that_passes_to_another_camera_is_one_track():
     assert seen == {"front", "left"}
 
 
+def test_oncoming_traffic_passes_from_camera_to_camera_at_two_frames_a_second():
+    robot, car = Robot(speed=4, cameras={"front": 0, "left": 1.0}), Thing("car", 50, 7, (-10, 0))
+    seen = {
+        (camera, *tracks.ids[tracks.in_view])
+        for seconds in np.arange(0, 4, 0.5)
+        for camera in robot.cameras
+        if (tracks := robot.see([car], seconds, camera, solid=[car])).in_view.any()
+    }
+    assert seen == {("front", 1), ("left", 1)}
+
+
+def test_people_who_stand_side_by_side_are_known_again_after_seconds_out_of_sight():
+    robot, row = Robot(speed=1), [Thing("person", 15, side) for side in (-0.8, 0, 0.8)]
+    history = [robot.see([] if 4 < seconds < 7.2 else row, seconds, solid=row) for seconds in np.arange(0, 9, 0.5)]
+    assert ids(history) == {(1, 2, 3), ()} and history[-1].positions[:, 1] == pytest.approx([-0.8, 0, 0.8], abs=0.1)
+
+
+def test_a_track_does_not_take_the_number_of_a_lost_neighbour():
+    robot, pair = Robot(), [Thing("person", 25, 0), Thing("person", 25, 0.7)]
+    robot.watch(pair, 2)
+    assert ids(robot.see(pair[1:], step / 10) for step in range(21, 70)) == {(2,)}
+
+
+def test_a_camera_that_changes_its_size_keeps_what_has_a_position():
+    robot = Robot()
+    robot.watch([WALKER], 1)
+    robot.look = lambda *given, look=robot.look: look(*given)._replace(size=(1280, 722))
+    assert robot.see([WALKER], 1.1).ids.tolist() == [1]
+
+
 def test_two_that_both_cameras_see_stay_two():
     robot, pair = Robot(cameras={"front": 0, "left": 0.6}), [Thing("person", 10, 3), Thing("person", 10, 3.8)]
     assert ids(robot.see(pair, step / 5, camera) for step in range(10) for camera in robot.cameras) == {(1, 2)}

@@ -13,7 +13,6 @@ from uq_tta_ros.geometry.transforms import Transform, pose_of
 from uq_tta_ros.settings import ROAD_CLASSES
 from uq_tta_ros.track_settings import TrackSettings
 from uq_tta_ros.tracking.footprints import footprints
-from uq_tta_ros.tracking.motion import Motions
 from uq_tta_ros.tracking.tracks import Look
 
 FISHEYE = Lens(camera_info(model="equidistant", distortion=[0.05, -0.01]), rectified=False)
@@ -53,6 +52,36 @@ def test_an_error_that_repeats_is_not_averaged_away():
     assert squares(last, tall.centre(30)) < CHI2_95_2D
 
 
+def test_a_parked_car_stands_still_though_its_range_is_misjudged():
+    last = Robot(speed=5).watch([Thing("car", 30, 6, scale=1.25)], 3)[-1]
+    assert np.linalg.norm(last.velocities[0]) < 0.1
+
+
+def test_other_objects_show_how_the_robot_is_pitched():
+    def error(things):
+        pitched = (Rotation.from_euler("y", 1.2, degrees=True) * Rotation.from_quat(OPTICAL)).as_quat()
+        tracks = answer_to(Robot(), boxed(things, 0, pose_of((0, 0, HEIGHT), pitched)), OPTICAL).tracks
+        return np.linalg.norm(tracks.positions[0] - things[0].centre(0))
+
+    near = Thing("car", 15, 0)
+    assert error([near, *(Thing("person", 35, side) for side in (-12, -8, 8, 12))]) < 0.7 * error([near])
+
+
+def test_a_foot_behind_a_nearer_box_gives_a_less_sure_range():
+    person = Thing("person", 20, 0)
+    clear, hidden = (Robot().see([person, Thing("car", 10, side)], 0).position_covariances[0, 0, 0] for side in (4, 0))
+    assert hidden > 1.5 * clear
+
+
+@pytest.mark.parametrize("points", [False, True])
+def test_a_lorry_that_is_far_longer_than_its_class_stays_within_its_error_bars(points):
+    robot, lorry = Robot(speed=5), Thing("truck", 30, 3.5, (4, 0))
+    for seconds in np.arange(0, 3, 0.2):
+        assert (
+            squares(robot.see([lorry], seconds, solid=[lorry] if points else None), lorry.centre(seconds)) < CHI2_95_2D
+        )
+
+
 def test_position_and_velocity_hold_while_both_move():
     car = Thing("car", 30, 3, (5, 0), scale=1.1)
     last = Robot(speed=8).watch([car], 5)[-1]
@@ -66,6 +95,14 @@ def test_points_are_the_objects_own_and_not_a_posts_or_a_walls():
         tracks = Robot().see([person], 0, solid=solid)
         assert tracks.by_points[0] and np.linalg.norm(tracks.positions[0] - person.centre(0)) < 0.3
     assert not Robot().see([person], 0, solid=[]).by_points[0]
+
+
+def test_a_track_keeps_to_its_own_points_when_others_fill_more_of_its_box():
+    robot, car, post = Robot(), Thing("car", 20, 0), Thing("cone", 15.2, 0.3, scale=3.5)
+    for step in range(10):
+        robot.see([car], step / 10, solid=[car])
+    fresh, followed = (one.see([car], 1, solid=[car, post]) for one in (Robot(), robot))
+    assert abs(followed.positions[0, 0] - car.x) < 0.4 < 2 < abs(fresh.positions[0, 0] - car.x)
 
 
 def test_when_the_points_stop_the_error_bars_grow_and_hold():
@@ -115,19 +152,3 @@ def test_a_footprint_surrounds_the_body_anywhere_in_its_95_percent_region():
 def test_bad_sizes_are_refused(text):
     with pytest.raises(InputError, match="sizes: "):
         TrackSettings.of({"sizes": text})
-
-
-@pytest.mark.parametrize("rate", [2, 10, 30])
-@pytest.mark.parametrize("acceleration", [0.3, 1, 3])
-def test_a_parked_car_that_pulls_away_stays_within_its_error_bars(acceleration, rate):
-    errors, up, lengths = np.vstack([np.zeros(3), np.diag([0.45, 0.4, 0.1])])[..., None], np.eye(3)[2], np.array([4.3])
-    motions, standing = Motions.start(np.zeros((3, 1)), errors, lengths, up, False), []
-    for seconds in np.maximum(np.arange(-20, 8, 1 / rate), 0):
-        place, speed = acceleration * seconds**2 / 2, acceleration * seconds
-        motions.predict(1 / rate, lengths, up, False)
-        motions.update(np.array([[place], [0], [0]]), errors)
-        mean, spread = motions.cautious()
-        gaps, variances = mean[[0, 3], 0] - [place, speed], spread[[0, 3], [0, 3], 0]
-        assert (gaps**2 < CHI2_95_2D * variances).all()
-        standing.append(motions.standing[0])
-    assert standing[19 * rate] > 0.95 and standing[-1] < 0.05

@@ -82,10 +82,9 @@ def _in_boxes(points: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.nd
     seen = seen[across[seen].argsort()]
     across, down = across[seen], down[seen]
 
-    chosen, order, owners = [], outlines.slopes[0].argsort()[::-1], np.zeros(len(seen), int)
-    for row, (start, stop), (_, top, _, bottom) in zip(
-        order, across.searchsorted(inner[order, ::2]).tolist(), inner[order]
-    ):
+    order = outlines.slopes[0].argsort()[::-1]
+    chosen, owners, spans = [], np.zeros(len(seen), int), across.searchsorted(inner[order, ::2]).tolist()
+    for row, (start, stop), (top, bottom) in zip(order, spans, inner[order, 1::2]):
         column = down[start:stop]
         inside = start + np.flatnonzero((column > top) & (column < bottom))
         owners[inside] = row  # in the end, the box with the lowest foot
@@ -93,9 +92,5 @@ def _in_boxes(points: np.ndarray, outlines: Outlines) -> tuple[np.ndarray, np.nd
     box, index = np.repeat(order, list(map(len, chosen))), np.concatenate(chosen)
     distance = (points.take(seen[index], 1) * outlines.axes[0].take(box, 1)).sum(0)
     x, y = ((place[index] - edges[:, axis][box]) / sides[:, axis][box] for axis, place in enumerate((across, down)))
-    return (
-        box,
-        np.maximum(distance, _PLACES[0]),
-        np.sqrt(np.maximum(x * (1 - x) * y * (1 - y), 1e-6)) * y,
-        owners[index] != box,
-    )
+    weight = np.sqrt(np.maximum(x * (1 - x) * y * (1 - y), 1e-6)) * y
+    return box, np.maximum(distance, _PLACES[0]), weight, owners[index] != box

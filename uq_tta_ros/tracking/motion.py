@@ -1,7 +1,7 @@
 """Positions and velocities in metres.
 
-Each object has two filters: one for if it moves, and one for if it stands. Most things stand, and the second can then
-place them from every side that they were seen from. The first never hears of it, so is ready when they start.
+Each object has two filters: one for if it moves, and one for if it stands. The second does not drift, so it tells
+neighbours apart after seconds unseen. The first never hears of it, and so is ready when the object starts.
 
 One object's errors repeat from frame to frame: a tall car is always thought too near. So each of a fix's `ERRORS` is a
 part of the state, in units of its σ, which is never estimated. No number of frames can then average it away.
@@ -95,12 +95,12 @@ class Motions(Rows):
             covariances[POSITION, POSITION] += doubt
             shared[:, POSITION] += doubt
             white, _ = whiten(spreads + 2 * doubt, gaps[:, None], shared)
-        learnt = np.einsum(
-            "mikn,mjkn->ijkn", white[:, 1:][:, _MOTION], white
-        )  # the gap's column, and then the covariance's
-        states[_MOTION] += learnt[:, 0]
-        covariances[_MOTION] -= learnt[:, 1:]
+        gaps, shared = white[:, 0], white[:, 1:]
+        states[_MOTION] += np.einsum("mikn,mkn->ikn", shared[:, _MOTION], gaps)
+        covariances[_MOTION] -= np.einsum("mikn,mjkn->ijkn", shared[:, _MOTION], shared)
         covariances[REPEATING, _MOTION] = covariances[_MOTION, REPEATING].swapaxes(0, 1)
+        moved = covariances[_MOTION, _MOTION]
+        moved[:] = (moved + moved.swapaxes(0, 1)) / 2  # or rounding would add up over hours
 
     def fit(self, rows: np.ndarray, fixes: Fixes) -> np.ndarray:
         """(K, N) how likely each guess of each fix is to be of the object in that row."""

@@ -60,24 +60,15 @@ class Tracker:
             fixes = locate(outlines, self._sizes.of(found.chances), view, points)
 
         rows, matched = self._matcher.boxes(self._objects, own, camera.sightings, found, fixes)
-        boxes, noise, unused = found.boxes[CENTRE_SIZE], found.variances[CENTRE_SIZE], ~found.faint
-        camera.sightings.update(rows, boxes.take(matched, 1), noise.take(matched, 1))
-        seen, unused[matched] = own[rows], False
-        if len(new := unused.nonzero()[0]):
-            born = len(self._objects) + np.arange(len(new))
-            own, seen, matched = (np.concatenate(both) for both in ((own, born), (seen, born), (matched, new)))
-            camera.sightings += Sightings.start(boxes.take(new, 1), noise.take(new, 1))
-            self._objects += Objects.blank(np.fromiter(self._ids, int, len(new)), len(self.names), len(self._cameras))
-
+        seen, matched = self._follow(camera, own, rows, found, matched)
         objects = self._objects
-        objects.slots[camera.number] = -1
-        objects.slots[camera.number, own] = np.arange(len(own))
         objects.see(seen, found.scores[matched], found.chances.take(matched, 1), camera.number)
         if fixes is not None:
             known = fixes.known[matched]
             objects.place(seen[known], fixes[matched[known]], up, self._carried)
-            if len((twins := self._matcher.twins(objects, seen, camera.number))[0]):
-                objects.merge(*twins)
+            ours, theirs, surer = self._matcher.twins(objects, seen, camera.number)
+            if len(ours):
+                objects.merge(ours, theirs, surer)
         return self._answer(camera)
 
     def _camera(self, look: Look) -> _Camera:
@@ -95,9 +86,8 @@ class Tracker:
         objects, self._stamp_ns = self._objects, stamp_ns
         objects.ages += seconds
         objects.unseen += seconds
-        alive = (objects.missed <= np.where(objects.placed, PLACED_FOR, REMEMBERED_FOR)) & (
-            objects.unseen <= KEPT_UNWATCHED
-        )
+        patience = np.where(objects.placed, PLACED_FOR, REMEMBERED_FOR)
+        alive = (objects.missed <= patience) & (objects.unseen <= KEPT_UNWATCHED)
         if not alive.all():
             objects = self._objects = objects[alive]
         objects.motions.predict(seconds, objects.sizes[2], up, self._carried)
@@ -114,6 +104,25 @@ class Tracker:
             sightings.follow_camera(camera.pose, view, objects.motions.mean(POSITION).take(own, 1), objects.placed[own])
         camera.stamp_ns, camera.pose = stamp_ns, view.pose if view else None
         return own
+
+    def _follow(
+        self, camera: _Camera, own: np.ndarray, rows: np.ndarray, found: Evidence, matched: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Moves those rows of the sightings to the `matched` boxes, and starts a track for each sure one that is left.
+
+        Returns the rows of all the objects that were seen, and their detections.
+        """
+        boxes, noise, unused = found.boxes[CENTRE_SIZE], found.variances[CENTRE_SIZE], ~found.faint
+        camera.sightings.update(rows, boxes.take(matched, 1), noise.take(matched, 1))
+        seen, unused[matched] = own[rows], False
+        if len(new := unused.nonzero()[0]):
+            born = len(self._objects) + np.arange(len(new))
+            own, seen, matched = (np.concatenate(both) for both in ((own, born), (seen, born), (matched, new)))
+            camera.sightings += Sightings.start(boxes.take(new, 1), noise.take(new, 1))
+            self._objects += Objects.blank(np.fromiter(self._ids, int, len(new)), len(self.names), len(self._cameras))
+        slots = self._objects.slots[camera.number]
+        slots[:], slots[own] = -1, np.arange(len(own))
+        return seen, matched
 
     def _answer(self, camera: _Camera) -> Tracks:
         objects = self._objects
