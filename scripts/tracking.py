@@ -32,6 +32,7 @@ from uq_tta_ros.tracking.tracks import Look
 
 Recorded = list[tuple[int, Look]]
 FIXED_SIGMA = 0.08  # of the box's side, for the control
+TUNED_ON = "2011_09_26_drive_0005"  # drives/kitti
 KITTI_HEIGHT = 1.65  # metres
 LEAST_PEER_SCORE = 0.1  # as Ultralytics' `track` has it
 
@@ -148,7 +149,7 @@ def position(data: Path) -> None:
 
 
 def stills(data: Path) -> None:
-    """Position from one frame of one camera, on KITTI's check frames, which no constant was chosen on."""
+    """Position from one frame of one camera, on those of KITTI's check drives that no constant was chosen on."""
 
     def first_sight(frame: Json) -> TrackLine:
         image, lens = cv2.imread(str(folder / "images" / frame["name"])), frame["intrinsics"]
@@ -160,7 +161,8 @@ def stills(data: Path) -> None:
         return from_line(json.loads(to_line(answer)))
 
     folder = data / "kitti/check"
-    lines = map(first_sight, json.loads((folder / "labels.json").read_bytes()))
+    frames = json.loads((folder / "labels.json").read_bytes())
+    lines = (first_sight(frame) for frame in frames if frame["videoName"] != TUNED_ON)
     heading("Frames", "Matched", "Median error", "Of range", "Coverage")
     row(
         "KITTI, check",

@@ -184,6 +184,11 @@ def test_kittis_own_files_equal_their_conversion(data):
         assert first == second
 
 
+def test_a_place_in_the_world_is_not_taken_for_mots_class(tmp_path):
+    (tmp_path / "gt.txt").write_text("1,1,88,99,61,218,1,4.48,5.5,\n1,2,181,95,75,227,1,2,4.4,\n")
+    assert list(Pairing(read_labels(tmp_path / "gt.txt")).find("000001.jpg").categories) == ["person", "person"]
+
+
 def test_mot_sequences(data):
     pairing = Pairing(read_labels(data / "mot"))
     first = pairing.find("TUD-Stadtmitte/img1/000001.jpg")

@@ -12,7 +12,7 @@ from uq_tta_ros.detector import Detector, Outcome
 from uq_tta_ros.errors import InputError
 from uq_tta_ros.formats.frames import Frame, Source
 from uq_tta_ros.formats.result import Result
-from uq_tta_ros.geometry.lens import lens_for
+from uq_tta_ros.geometry.lens import Lens, lens_for
 from uq_tta_ros.pictures import Jpeg, Picture, UndecodableError
 from uq_tta_ros.settings import LensSetting
 from uq_tta_ros.threads import ahead
@@ -21,19 +21,31 @@ log = logging.getLogger(__name__)
 _CHECKED_ROWS = 64  # of a picture. A live sensor's noise differs in any of them
 
 
+class Lenses:
+    """Gives each frame's lens, and says once for each camera why its camera_info cannot serve that `purpose`."""
+
+    def __init__(self, setting: LensSetting, purpose: str) -> None:
+        self._setting, self._purpose, self._warned = setting, purpose, set[str]()
+
+    def of(self, frame: Frame, size: tuple[int, int]) -> Lens | None:
+        if not frame.camera_info:
+            return None
+        try:
+            return lens_for(frame.camera_info, frame.camera, frame.frame_id, size, self._setting)
+        except InputError as error:
+            if frame.camera not in self._warned:
+                log.warning("No %s: %s, on %s", self._purpose, error, frame.camera)
+            self._warned.add(frame.camera)
+            return None
+
+
 def detect_frames(detector: Detector, source: Source, lens: LensSetting = "auto") -> Iterator[tuple[Result, Picture]]:
     """Each frame's result, as the node would give it, with its picture."""
-    warned, blind = set[str](), Counter[str]()
+    lenses, blind = Lenses(lens, "bearings"), Counter[str]()
     for frame, image, (found, faint, _, unfamiliar) in outcomes(detector, source):
         height, width, _ = image.shape
-        try:
-            if frame.camera_info:
-                found = lens_for(frame.camera_info, frame.camera, frame.frame_id, (width, height), lens).with_bearings(
-                    found
-                )
-        except InputError as error:
-            log.log(logging.DEBUG if frame.camera in warned else logging.WARNING, "No bearings: %s", error)
-            warned.add(frame.camera)
+        if its_lens := lenses.of(frame, (width, height)):
+            found = its_lens.with_bearings(found)
         blind.update([found.blind_cause] if found.blind else [])
         origin = {"frame_id": frame.frame_id, "camera": frame.camera}
         facts = {"index": frame.index, "checksum": _checksum(image), "unfamiliar": unfamiliar}

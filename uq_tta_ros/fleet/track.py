@@ -11,7 +11,7 @@ import numpy as np
 from uq_tta_ros.detector import Detector, start_detector
 from uq_tta_ros.drawing.tracks import draw_tracks
 from uq_tta_ros.errors import InputError
-from uq_tta_ros.fleet.frames import outcomes
+from uq_tta_ros.fleet.frames import Lenses, outcomes
 from uq_tta_ros.formats import jsonl
 from uq_tta_ros.formats.bags.drives import Drive, open_drive
 from uq_tta_ros.formats.bags.reader import is_bag
@@ -23,7 +23,6 @@ from uq_tta_ros.formats.messages.sensors import add_transforms, read_scan
 from uq_tta_ros.formats.messages.types import TF
 from uq_tta_ros.formats.protection import files_of, protect, protect_pictures
 from uq_tta_ros.formats.track_lines import to_line
-from uq_tta_ros.geometry.lens import lens_for
 from uq_tta_ros.progress import progress
 from uq_tta_ros.settings import GivenSettings, LensSetting
 from uq_tta_ros.track_settings import TrackSettings
@@ -83,24 +82,17 @@ def looks(
     detector: Detector, drive: Drive, lens: LensSetting = "auto", rate: float | None = None, pixels: bool = False
 ) -> Iterator[tuple[int, Look]]:
     """Each frame's detections, with the time at which it was recorded."""
-    source, warned = drive.frames, set[str]()
+    source, lenses = drive.frames, Lenses(lens, "positions")
     for frame, image, outcome in progress(outcomes(detector, source, pixels), source.count, "Tracking"):
-        (height, width, _), stamp, its_lens = image.shape, frame.stamp_ns or frame.time_ns, None
+        size, stamp = (image.shape[1], image.shape[0]), frame.stamp_ns or frame.time_ns
         if not frame.camera and (rate or source.files):
             stamp = round(frame.number * (1e9 / rate if rate else PERIOD_NS))
             if not rate and frame.number == 1:
                 log.warning(
                     "The frames have no times, so they are taken to be %g a second; say with --rate", 1e9 / PERIOD_NS
                 )
-        try:
-            if frame.camera_info:
-                its_lens = lens_for(frame.camera_info, frame.camera, frame.frame_id, (width, height), lens)
-        except InputError as error:
-            log.log(logging.DEBUG if frame.camera in warned else logging.WARNING, "%s: %s", frame.camera, error)
-            warned.add(frame.camera)
-        look = Look(
-            frame.camera, stamp, frame.frame_id, (width, height), outcome.found, outcome.faint, its_lens, frame.name
-        )
+        its_lens = lenses.of(frame, size)
+        look = Look(frame.camera, stamp, frame.frame_id, size, outcome.found, outcome.faint, its_lens, frame.name)
         yield frame.time_ns, look._replace(image=image) if pixels and isinstance(image, np.ndarray) else look
 
 

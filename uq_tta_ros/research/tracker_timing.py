@@ -23,11 +23,16 @@ _OPTICAL = -0.5, 0.5, -0.5, 0.5
 
 def tracker_work() -> dict[str, Row]:
     cloud = (np.random.default_rng(0).uniform(-1, 1, (3, _POINTS)) * [[40], [_HEIGHT], [40]]).astype(np.float32)
-    return {f"Tracker, {_TRACKS} tracks in odom": _time(None), f"The same with {_POINTS:,} points": _time(cloud)}
+    return {
+        f"Tracker, {_TRACKS} tracks in odom": _time(),
+        "The same while a tenth are missed": _time(missed=0.1),
+        f"The same with {_POINTS:,} points": _time(cloud),
+    }
 
 
-def _time(cloud: np.ndarray | None) -> Row:
-    scene, found, lens, times = Scene(TrackSettings()), _crowd(), pinhole(_FOCAL, _CENTRE, _SIZE), []
+def _time(cloud: np.ndarray | None = None, missed: float = 0) -> Row:
+    scene, crowd, lens, times = Scene(TrackSettings()), _crowd(), pinhole(_FOCAL, _CENTRE, _SIZE), []
+    random = np.random.default_rng(0)
     around = scene.surroundings
     around.transforms.add(Transform("base_link", "camera", 0, (0, 0, _HEIGHT), _OPTICAL), static=True)
     for step in range(1, _FRAMES):
@@ -35,6 +40,7 @@ def _time(cloud: np.ndarray | None) -> Row:
         around.transforms.add(Transform("odom", "base_link", stamp, (step / 1000, 0, 0), (0, 0, 0, 1)))
         if cloud is not None:
             around.add_scan("lidar", Scan(stamp, "camera", False, lambda: cloud))
+        found = crowd[random.random(_TRACKS) >= missed]
         look, start = Look("camera", stamp, "camera", _SIZE, found, found[:0], lens), time.perf_counter()
         list(scene.add(look))
         times.append(1000 * (time.perf_counter() - start))

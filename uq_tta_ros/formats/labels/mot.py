@@ -46,13 +46,12 @@ def _rows(file: Path) -> tuple[dict[int, list[Row]], dict[int, list[int | None]]
     table = [[float(cell) for cell in cells] for cells in lines if cells]
     rows: dict[int, list[Row]] = defaultdict(list)
     identities: dict[int, list[int | None]] = defaultdict(list)
+    classed = all(len(cells) == 9 and cells[7].is_integer() for cells in table)  # else it is MOT15's place in the world
     for cells in table:
         if len(cells) != len(table[0]):
             raise ValueError(f"a line has {len(cells)} values, and the first has {len(table[0])}")
         number, identity, left, top, width, height, *more = cells
-        kind = (
-            int(more[1]) if len(more) == 3 and more[1] > 0 else 1
-        )  # with four more, they are MOT15's place in the world
+        kind = int(more[1]) if classed and more[1] > 0 else 1
         its_rows = rows[int(number)]
         if kind in classes:
             box = [left - 1, top - 1, left - 1 + width, top - 1 + height]  # it counts pixels from 1
