@@ -164,10 +164,8 @@ def stills(data: Path) -> None:
     frames = json.loads((folder / "labels.json").read_bytes())
     lines = (first_sight(frame) for frame in frames if frame["videoName"] != TUNED_ON)
     heading("Frames", "Matched", "Median error", "Of range", "Coverage")
-    row(
-        "KITTI, check",
-        *position_cells(score_tracks(lines, read_labels(folder / "labels.json"))[1]["tracks"]["position"]),
-    )
+    figures = score_tracks(lines, read_labels(folder / "labels.json"))[1]["tracks"]
+    row("KITTI, check", *position_cells(figures["position"]))
 
 
 def position_cells(place: Json) -> list[str]:

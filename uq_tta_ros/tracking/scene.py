@@ -75,8 +75,9 @@ class Scene:
         place = self.surroundings.place(look)
         key = place.frame if place.view else "", "" if place.view and place.frame else look.camera
         # A detector that has not said its classes shows them one by one.
-        labels = (*self._names, *look.found.labels.tolist(), *look.faint.labels.tolist())
-        self._names = names = look.found.names or tuple(dict.fromkeys(labels))
+        self._names = names = look.found.names or tuple(
+            dict.fromkeys([*self._names, *look.found.labels.tolist(), *look.faint.labels.tolist()])
+        )
         if key not in self._trackers or self._trackers[key].names != names:
             settings = self.settings
             self._trackers[key] = Tracker(names, settings.sizes, settings.min_track_score, self._ids, place.carried)
