@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from made import detections, record
 from world import START_NS, Robot, Thing
 
 from uq_tta_ros.detections import Detections
 from uq_tta_ros.tracking.sightings import Sightings
+from uq_tta_ros.tracking.surroundings import Scan
 
 WALKER = Thing("person", 10, 3, (0, -1.2))
 
@@ -144,3 +146,25 @@ def test_a_walkers_box_is_steadier_than_their_limbs_and_a_cars_is_left_alone():
         return np.mean(widths[20:]), np.ptp(widths[20:]) / 2
 
     assert swing(0) == pytest.approx((40, 8), abs=0.5) and swing(1) == pytest.approx((40, 3.3), abs=0.5)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(6))
+def test_any_boxes_and_points_from_any_cameras_give_sound_tracks(seed):
+    random, robot = np.random.default_rng(seed), Robot(3, 0.5, {"front": 0, "left": 0.5, "rear": 3}, tf=seed > 0)
+    labels, seconds = ("person", "car", "truck", "cone", "bird"), 0.0
+    for _ in range(120):
+        seconds, camera = seconds + random.choice([0, 0.03, 0.5, 3]), random.choice([*robot.cameras])
+        corners = np.sort(random.integers(0, 5, (random.integers(8), 2, 2)) * [320, 180], 1).reshape(-1, 4)
+        rows = (record(box, random.random(), random.choice(labels), 10 ** random.uniform(-1, 4)) for box in corners)
+        found, look = detections(*rows), robot.look([], seconds, camera)
+        cloud = random.normal(0, 10, (3, random.choice([0, 1, 3000]))).astype(np.float32)
+        for link in robot.links(seconds) if robot.tf else ():
+            robot.scene.surroundings.transforms.add(link, static=link.parent != "odom")
+        robot.scene.surroundings.add_scan("lidar", Scan(look.stamp_ns, camera, False, cloud.copy))
+        look = look._replace(found=found[found.scores > 0.25], faint=found[found.scores <= 0.25])
+        for _, tracks, *_ in (*robot.scene.add(look), *robot.scene.due(waiting=False)):
+            assert len({*tracks.ids}) == len(tracks) and tracks.in_view.sum() >= len(look.found)
+            assert all(np.isfinite(column).all() for column in vars(tracks).values() if column.dtype == float)
+            for covariances in (tracks.position_covariances, tracks.velocity_covariances):
+                assert (np.linalg.eigvalsh(covariances[tracks.placed]) > 0).all()

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made import detections, record
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.transform import Rotation
 from world import HEIGHT, LENS, OPTICAL, SIZE, Robot, Thing, boxed, camera_info, squares
 
@@ -146,6 +147,18 @@ def test_a_footprint_surrounds_the_body_anywhere_in_its_95_percent_region():
         along = np.array([np.cos(angle), np.sin(angle)])
         reach = np.sqrt(CHI2_95_2D * along @ tracks.position_covariances[0, :2, :2] @ along)
         assert (points @ along).max() == pytest.approx(reach + np.hypot(*tracks.sizes[0, 1:]) / 2, abs=0.05)
+
+
+def test_footprints_are_closed_and_filled_and_nothing_lies_between_them():
+    tracks, up = Robot().see([Thing("car", 20, 8), Thing("person", 9, -4)], 0), np.array([0, 0, 1.0])
+    both, each = footprints(tracks, up), [footprints(tracks[row : row + 1], up) for row in (0, 1)]
+    assert len(both) == sum(map(len, each)) and KDTree(np.vstack(each)).query(both)[0].max() < 1e-6
+    for points in (one[:, :2] for one in each):
+        rim = points[ConvexHull(points).vertices]
+        assert KDTree(points).query(np.linspace(rim, np.roll(rim, 1, 0)))[0].max() < 0.025
+        inside = np.random.default_rng(0).dirichlet(np.full(len(rim), 0.01), 500) @ rim
+        assert KDTree(points).query(inside)[0].max() < 0.25
+    assert footprints(tracks[:0], up).shape == (0, 3)
 
 
 @pytest.mark.parametrize("text", ["cone", "cone=1", "=1x1x1", "cone=1x1xnan", "cone=0x1x1", "cone=1x1x1x3"])

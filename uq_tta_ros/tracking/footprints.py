@@ -34,14 +34,14 @@ def ellipse_outlines(tracks: Tracks, up: np.ndarray, points: int = 24) -> np.nda
 
 def footprints(tracks: Tracks, up: np.ndarray) -> np.ndarray:
     """(P, 3) over each 95% region, widened by the body whichever way it faces. The tracks must be placed."""
-    parts = [np.zeros((0, 3))]
-    for centre, directions, halves, (height, width, length) in zip(
-        tracks.positions, *ellipses(tracks, up), tracks.sizes
-    ):
-        body = np.hypot(width, length) / 2
-        flat = np.vstack([_outline(halves, body), _filling(halves + body)])
-        parts.append(centre + min(0, _HIGHEST - height / 2) * up + flat @ directions)
-    return np.vstack(parts)
+    if not len(tracks):
+        return np.zeros((0, 3))
+    (directions, halves), (height, width, length) = ellipses(tracks, up), tracks.sizes.T
+    centres = tracks.positions + np.outer(np.minimum(0, _HIGHEST - height / 2), up)
+    bodies = np.hypot(width, length)[:, None] / 2
+    return np.hstack(
+        [_outlines(centres, directions, halves, bodies), _fillings(centres, directions, halves + bodies)]
+    ).T
 
 
 def horizon(centre: np.ndarray, up: np.ndarray, points: int = 4096, radius: float = 200.0) -> np.ndarray:
@@ -49,21 +49,35 @@ def horizon(centre: np.ndarray, up: np.ndarray, points: int = 4096, radius: floa
     return centre + radius * _circle(points) @ level_axes(up)
 
 
-def _outline(halves: np.ndarray, body: float) -> np.ndarray:
-    """Evenly spaced, `body` outside an ellipse."""
-    normals = _circle(256)
-    corners = normals * halves**2 / np.linalg.norm(normals * halves, axis=1, keepdims=True) + body * normals
-    corners = np.vstack([corners, corners[:1]])
-    along = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
-    places = np.linspace(0, along[-1], min(_MOST_POINTS, int(along[-1] / SPACING) + 8), endpoint=False)
-    return np.column_stack([np.interp(places, along, column) for column in corners.T])
+def _outlines(centres: np.ndarray, directions: np.ndarray, halves: np.ndarray, bodies: np.ndarray) -> np.ndarray:
+    """(3, P) evenly spaced, a body's radius outside each ellipse."""
+    normals = _circle(256)[np.arange(257) % 256]
+    reach = np.sqrt(halves**2 @ normals.T**2)
+    flat = normals.T * (halves[..., None] ** 2 / reach[:, None] + bodies[..., None])
+    corners = (centres[..., None] + directions.swapaxes(1, 2) @ flat).swapaxes(0, 1).reshape(3, -1)
+    # One line goes round each in turn, and no point is put on its leaps between them.
+    along = np.append(0, np.linalg.norm(np.diff(corners), axis=0).cumsum())
+    starts, stops = along[::257], along[256::257]
+    counts = np.minimum(_MOST_POINTS, ((stops - starts) / SPACING).astype(int) + 8)
+    places = starts.repeat(counts) + ((stops - starts) / counts).repeat(counts) * _counting(counts)
+    return np.array([np.interp(places, along, one) for one in corners])
 
 
-def _filling(halves: np.ndarray) -> np.ndarray:
-    step = max(_FILLING, np.sqrt(np.pi * halves.prod() / _MOST_POINTS))
-    across, along = (halves // step).astype(int)
-    grid = step * np.mgrid[-across : across + 1, -along : along + 1].reshape(2, -1).T
-    return grid[((grid / halves) ** 2).sum(1) <= 1]
+def _fillings(centres: np.ndarray, directions: np.ndarray, halves: np.ndarray) -> np.ndarray:
+    """(3, P) a grid in each ellipse, made line by line."""
+    steps = np.maximum(_FILLING, np.sqrt(np.pi * halves.prod(1) / _MOST_POINTS))[:, None]
+    strides, halves = (directions * steps[..., None]).T, halves / steps
+    lines = 2 * halves[:, 0].astype(int) + 1
+    own = np.arange(len(lines)).repeat(lines)
+    across = _counting(lines) - lines[own] // 2
+    along = (halves[own, 1] * np.sqrt(1 - (across / halves[own, 0]) ** 2)).astype(int)
+    firsts, counts = centres[own].T + strides[:, 0, own] * across - strides[:, 1, own] * along, 2 * along + 1
+    return firsts.repeat(counts, 1) + strides[:, 1, own].repeat(counts, 1) * _counting(counts)
+
+
+def _counting(counts: np.ndarray) -> np.ndarray:
+    """From 0 up to each count, one run after the other."""
+    return np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
 
 
 def _circle(points: int) -> np.ndarray:
