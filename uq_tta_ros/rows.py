@@ -12,7 +12,7 @@ Self = TypeVar("Self", bound="Rows")
 class Rows:
     """Each field has a row for each of N things, along `axis`. It is an array, or a table of its own.
 
-    Tables of small vectors and matrices put N last, where NumPy is several times quicker and it broadcasts by itself.
+    Tables of small vectors and matrices put N last, where NumPy is quicker and where it broadcasts by itself.
     """
 
     axis: ClassVar[int] = 0

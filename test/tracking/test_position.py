@@ -68,6 +68,12 @@ def test_other_objects_show_how_the_robot_is_pitched():
     assert error([near, *(Thing("person", 35, side) for side in (-12, -8, 8, 12))]) < 0.7 * error([near])
 
 
+@pytest.mark.parametrize("distance", [4, 6])
+def test_a_group_of_children_is_not_taken_for_adults_on_a_slope(distance):
+    children = [Thing("person", distance, distance * place / 12, scale=0.7) for place in range(-4, 5)]
+    assert squares(Robot().see(children, 0), children[0].centre(0)) < CHI2_95_2D
+
+
 def test_a_foot_behind_a_nearer_box_gives_a_less_sure_range():
     person = Thing("person", 20, 0)
     clear, hidden = (Robot().see([person, Thing("car", 10, side)], 0).position_covariances[0, 0, 0] for side in (4, 0))

@@ -73,15 +73,14 @@ class Lens:
         ideal = np.ones((3, pixels.size // 2))
         ideal[:2], rough = (pixels.reshape(2, -1) - self._centre) / self._focus, np.zeros(ideal.shape[1], bool)
         if self._distorts and pixels.size:
-            points = ideal[:2].T[:, None] * self.matrix.diagonal()[:2] + self.matrix[:2, 2]
+            points = (ideal[:2].T[:, None] * self.matrix.diagonal()[:2] + self.matrix[:2, 2]).copy()  # in C's order
             if self.fisheye:
-                rays = _undistort_fisheye(points.copy(), self.matrix, self.distortion, criteria=_ITERATIONS)[:, 0].T
+                rays = _undistort_fisheye(points, self.matrix, self.distortion, criteria=_ITERATIONS)
                 angles = np.maximum(np.hypot(*ideal[:2]), 1e-9)
                 ideal[2] = angles / np.tan(np.minimum(angles, 3))
             else:
-                rays = _undistort(points.copy(), self.matrix, self.distortion, R=None, P=None, criteria=_ITERATIONS)[
-                    :, 0
-                ].T
+                rays = _undistort(points, self.matrix, self.distortion, R=None, P=None, criteria=_ITERATIONS)
+            rays = rays[:, 0].T
             rough = ~(np.abs((self._distorted(rays) - ideal[:2]) * self._focus).max(0) < 0.05)
             ideal[:2, ~rough], ideal[2, ~rough] = rays[:, ~rough], 1
         turned = self.rotation.T @ ideal  # back from the ideal stereo plane

@@ -59,7 +59,8 @@ class Outlines(NamedTuple):
         slopes, (right, left) = slopes.take(edges[:2]), azimuths.take(edges[2:])
         sigmas, cut, turn = sigmas.take(edges), cut.take(edges), middle + (left + right) / 2
         hidden = cut[:2].astype(float)
-        hidden[0] = np.maximum(hidden[0], _covered(boxes) ** 2 * (edges[0] >= 3 * count))
+        upright = edges[0] >= 3 * count  # the foot is the bottom edge
+        hidden[0] = np.maximum(hidden[0], _covered(boxes) ** 2 * upright)
         turned = np.zeros((3, 3, count))
         turned[0, 0] = turned[1, 1] = np.cos(turn)
         turned[0, 1], turned[2, 2] = np.sin(turn), 1

@@ -32,14 +32,12 @@ def locate(outlines: Outlines, bodies: Bodies, view: Viewpoint, points: np.ndarr
     guessed, sigma, known = _by_camera(outlines, foot, top, bodies, view)
     near, surfaces = guessed, None
     if points is not None:
-        surfaces = find_surfaces(
-            points, outlines, guessed, np.where(known, sigma, np.inf), bodies.length * bodies.sized
-        )
+        lengths = bodies.length * bodies.sized
+        surfaces = find_surfaces(points, outlines, guessed, np.where(known, sigma, np.inf), lengths)
         by_points = surfaces.odds[0] > 1
         near = np.where(by_points, surfaces.near[0], guessed)
 
     # A large one of its class is long and wide too. Where the class has no size, it is as deep as it is wide.
-    rise = (foot + top) / 2
     seen, tall = 2 * np.tan(outlines.breadth / 2) * near, (top - foot) * near
     larger = (tall / bodies.height).clip(0.5, 2) ** (np.minimum(2 * bodies.spread, 1) * ~cut)
     height, width, length = sizes = np.where(bodies.sized, np.array(bodies[:3]) * larger, [tall, seen, seen])
@@ -62,7 +60,7 @@ def locate(outlines: Outlines, bodies: Bodies, view: Viewpoint, points: np.ndarr
         np.hypot(*outlines.slope_sigmas) / 2 * near + height * (0.05 + 0.2 * cut),
     ]
     axes = view.pose[:3, :3] @ outlines.axes
-    origins, rays = view.pose[:3, 3:] + axes[1] * aside, axes[0] + axes[2] * (rise * near / reach)
+    origins, rays = view.pose[:3, 3:] + axes[1] * aside, axes[0] + axes[2] * ((foot + top) / 2 * near / reach)
     return Fixes(known, origins, rays, axes, np.array(sigmas), reaches, variances, chances, hidden, sizes)
 
 
@@ -104,15 +102,11 @@ def _by_camera(
         its_variance += (1 - SHARED_TILT) * tilt * (1 + foot**2) ** 2
         shared = foot_variance / (view.height * height)  # both rest on the foot's edge
         gap, gap_variance = by_foot - nearness, variance + its_variance - 2 * shared
+        # Such as a child, or someone on a balcony. It is judged first, or a group of them would pass for a slope.
+        surprise = np.maximum(1, gap**2 / (gap_variance + SHARED_TILT * tilt) / 2)
         shift, doubt = _told_by_others(gap, gap_variance, stands & known, SHARED_TILT * tilt)
-        by_foot, gap, its_variance, gap_variance = (
-            by_foot - shift,
-            gap - shift,
-            its_variance + doubt,
-            gap_variance + doubt,
-        )
-
-        own, surprise = variance - shared, np.maximum(1, gap**2 / gap_variance / 2)  # a child; someone on a balcony
+        by_foot, gap = by_foot - shift, gap - shift
+        its_variance, gap_variance, own = its_variance + doubt, gap_variance + doubt, variance - shared
         gain = (own / gap_variance).clip(0, 1) * stands
         fused = (variance + gain * (gain * gap_variance - 2 * own)) * surprise**stands
         nearness = np.where(known, np.maximum(nearness + gain * gap, nearness / 3), by_foot)

@@ -45,16 +45,8 @@ class Sightings(Rows):
     @classmethod
     def start(cls, boxes: np.ndarray, noise: np.ndarray) -> "Sightings":
         (rates, shared), speeds = np.zeros((2, *boxes.shape)), FIRST_SPEED**2 * _areas(boxes)
-        return cls(
-            boxes,
-            rates,
-            FRESH**2 * noise,
-            shared,
-            speeds,
-            np.zeros(boxes.shape[1]),
-            _shapes(boxes),
-            np.ones(boxes.shape[1]),
-        )
+        unseen = np.zeros(boxes.shape[1])
+        return cls(boxes, rates, FRESH**2 * noise, shared, speeds, unseen, _shapes(boxes), np.ones(len(unseen)))
 
     def predict(self, seconds: float, frame_side: int) -> None:
         areas = _areas(self.boxes)
@@ -95,19 +87,14 @@ class Sightings(Rows):
         rows, found = (allowed & near).nonzero()
         spreads = self.variances.take(rows, 1) + noise.take(found, 1)
         squares = ((self.boxes.take(rows, 1) - boxes.take(found, 1)) ** 2 / spreads).sum(0)
-        gains = (
-            AFFINITY
-            - (squares + np.log(spreads.prod(0) / (_areas(boxes) ** 4)[found])) / 2
-            - FADING * self.unseen[rows]
-        )
+        log_volumes = np.log(spreads.prod(0) / _areas(boxes)[found] ** 4)
+        gains = AFFINITY - (squares + log_volumes) / 2 - FADING * self.unseen[rows]
         return rows, found, np.where(squares < GATE, gains, -np.inf)
 
     def update(self, rows: np.ndarray, boxes: np.ndarray, noise: np.ndarray) -> None:
         gaps, trust = np.zeros((2, *self.boxes.shape))  # the other rows hear nothing
-        gaps[:, rows], trust[:, rows] = (
-            boxes - self.boxes.take(rows, 1),
-            1 / (self.variances.take(rows, 1) + FRESH**2 * noise),
-        )
+        gaps[:, rows] = boxes - self.boxes.take(rows, 1)
+        trust[:, rows] = 1 / (self.variances.take(rows, 1) + FRESH**2 * noise)
         gain, rate_gain = trust * self.variances, trust * self.shared
         self.boxes += gain * gaps
         self.rates += rate_gain * gaps
