@@ -70,7 +70,7 @@ class Motions(Rows):
         kept[REPEATING] = np.exp(-span / LASTING)
         self.states, self.covariances = advance(self.states, self.covariances, np.diag(kept) + seconds * _COASTING)
         gained[:, :, 0], gained[POSITION, STANDS] = 1 - kept[:, None] ** 2, SWAY**2 * span
-        np.einsum("iikn->ikn", self.covariances)[:] += gained
+        np.einsum("iikn->ikn", self.covariances)[:] += gained  # along the diagonal
         shares = span * np.array([[seconds**2 / 3, seconds / 2], [seconds / 2, 1]])
         pushes = shares[:, None, :, None, None] * _mostly_level(PUSH, lengths, OWN_PUSH * carried, up)[:, None]
         self.covariances[_MOTION, _MOTION, MOVES] += pushes.reshape(6, 6, -1)
