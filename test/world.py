@@ -8,7 +8,7 @@ from made import detections, record
 
 from uq_tta_ros.formats.messages.types import CameraInfo, header, new
 from uq_tta_ros.geometry.lens import Lens
-from uq_tta_ros.geometry.transforms import Transform, inverse, moved, pose_of
+from uq_tta_ros.geometry.transforms import Transform, inverse, pose_of
 from uq_tta_ros.track_settings import TrackSettings
 from uq_tta_ros.tracking.scene import Scene
 from uq_tta_ros.tracking.surroundings import Scan
@@ -48,6 +48,11 @@ class Thing(NamedTuple):
 
 def yawed(angle):
     return 0.0, 0.0, float(np.sin(angle / 2)), float(np.cos(angle / 2))
+
+
+def moved(pose, points):
+    """Points (..., 3) through a pose."""
+    return points @ pose[:3, :3].T + pose[:3, 3]
 
 
 def boxed(things, seconds, pose, lens=LENS):

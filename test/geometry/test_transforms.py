@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation, Slerp
+from world import moved
 
 from uq_tta_ros import InputError
-from uq_tta_ros.geometry.transforms import ExtrapolationError, NoTransformError, Transform, Transforms, moved
+from uq_tta_ros.geometry.transforms import ExtrapolationError, NoTransformError, Transform, Transforms
 
 SECOND, STILL = 10**9, (0, 0, 0, 1)
 

@@ -40,7 +40,7 @@ class Outlines(NamedTuple):
     @classmethod
     def of(cls, boxes: np.ndarray, variances: np.ndarray, view: Viewpoint) -> "Outlines":
         """From corners (4, N) and their variances."""
-        (rays, rough), level = view.lens.directions(_MIDDLES @ boxes), _level_axes(view.up)
+        (rays, rough), level = view.lens.directions(_MIDDLES @ boxes), level_axes(view.up)
         forward, sideways, upward = (level @ rays.reshape(3, -1)).reshape(rays.shape)
         middle = np.arctan2(sideways.sum(0), forward.sum(0))
         cosine, sine = np.cos(middle), np.sin(middle)
@@ -86,7 +86,7 @@ def _covered(boxes: np.ndarray) -> np.ndarray:
     return (shared * before).max(0) / np.maximum(right - left, 1e-3)
 
 
-def _level_axes(up: np.ndarray) -> np.ndarray:
+def level_axes(up: np.ndarray) -> np.ndarray:
     """Rows: any level direction, the one to its left, and up."""
     x, y, z = up.tolist()
     turn, cosine = math.atan2(y, x), math.hypot(x, y)

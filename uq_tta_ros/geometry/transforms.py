@@ -126,11 +126,6 @@ def inverse(pose: np.ndarray) -> np.ndarray:
     return back
 
 
-def moved(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Points (..., 3) through a pose."""
-    return points @ pose[:3, :3].T + pose[:3, 3]
-
-
 def _slerp(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
     """By the shorter way round, and not to unit length."""
     cosine = first @ second / np.linalg.norm(first) / np.linalg.norm(second)

@@ -1,11 +1,10 @@
 """One frame's detections, in the form that the tracker works on."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from uq_tta_ros.detections import TO_CENTRE
-from uq_tta_ros.rows import Rows
 from uq_tta_ros.tracking.tracks import Look
 
 LEAST_FAINT = 0.14  # fainter detections carry nothing
@@ -15,10 +14,7 @@ _VARIANCES = (_BOTH[:, :, None] * _BOTH[:, None]).reshape(8, 16)
 CORNERS, CENTRE_SIZE = slice(0, 4), slice(4, 8)
 
 
-@dataclass(eq=False)
-class Evidence(Rows):
-    axis = -1
-
+class Evidence(NamedTuple):
     faint: np.ndarray
     scores: np.ndarray  # the chance of being real
     chances: np.ndarray  # (classes, N). The label's is the largest

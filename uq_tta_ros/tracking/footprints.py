@@ -3,6 +3,7 @@
 import numpy as np
 
 from uq_tta_ros.detections import CHI2_95_2D
+from uq_tta_ros.geometry.outlines import level_axes
 from uq_tta_ros.tracking.tracks import Tracks
 
 SPACING = 0.04  # metres along an outline, so that it has no gap in a costmap of 5 cm cells
@@ -11,17 +12,9 @@ _MOST_POINTS = 4000  # of each outline, and of each filling
 _HIGHEST = 0.5  # metres above an object's foot
 
 
-def level_axes(up: np.ndarray) -> np.ndarray:
-    """(2, 3) at right angles to `up`."""
-    first = np.eye(3)[np.abs(up).argmin()]
-    first = first - (first @ up) * up
-    first /= np.linalg.norm(first)
-    return np.array([first, np.cross(up, first)])
-
-
 def ellipses(tracks: Tracks, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each centre's 95% region from above: the directions (N, 2, 3) and lengths (N, 2) of its half axes."""
-    axes = level_axes(up)
+    axes = level_axes(up)[:2]
     variances, directions = np.linalg.eigh(axes @ tracks.position_covariances @ axes.T)
     return directions.swapaxes(1, 2) @ axes, np.sqrt(CHI2_95_2D * np.maximum(variances, 1e-12))
 
@@ -46,7 +39,7 @@ def footprints(tracks: Tracks, up: np.ndarray) -> np.ndarray:
 
 def horizon(centre: np.ndarray, up: np.ndarray, points: int = 4096, radius: float = 200.0) -> np.ndarray:
     """A far ring. Rays to it cross every cell of a costmap."""
-    return centre + radius * _circle(points) @ level_axes(up)
+    return centre + radius * _circle(points) @ level_axes(up)[:2]
 
 
 def _outlines(centres: np.ndarray, directions: np.ndarray, halves: np.ndarray, bodies: np.ndarray) -> np.ndarray:

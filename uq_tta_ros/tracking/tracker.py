@@ -55,7 +55,7 @@ class Tracker:
         self._advance(look.stamp_ns, up)
         own = self._expect(camera, look.stamp_ns, view)
         found, fixes = Evidence.of(look, self.names), None
-        if view and len(found):
+        if view and len(found.scores):
             outlines = Outlines.of(found.boxes[CORNERS], found.variances[CORNERS], view)
             fixes = locate(outlines, self._sizes.of(found.chances), view, points)
 
