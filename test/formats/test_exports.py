@@ -189,8 +189,9 @@ def test_a_place_in_the_world_is_not_taken_for_mots_class(tmp_path):
     assert list(Pairing(read_labels(tmp_path / "gt.txt")).find("000001.jpg").categories) == ["person", "person"]
 
 
-def test_mot_lines_without_a_class_are_refused_where_there_are_several(tmp_path):
-    (tmp_path / "gt.txt").write_text("1,1,88,99,61,218,1")
+@pytest.mark.parametrize("line", ["1,1,88,99,61,218,1", "1,1,88,99,61,218,1,-1,1"])
+def test_mot_lines_without_a_class_are_refused_where_there_are_several(tmp_path, line):
+    (tmp_path / "gt.txt").write_text(line)
     (tmp_path / "labels.txt").write_text("truck\ncar\n")
     with pytest.raises(InputError, match="names several classes"):
         read_labels(tmp_path / "gt.txt")

@@ -47,15 +47,16 @@ def _rows(file: Path) -> tuple[dict[int, list[Row]], dict[int, list[int | None]]
     rows: dict[int, list[Row]] = defaultdict(list)
     identities: dict[int, list[int | None]] = defaultdict(list)
     classed = all(len(cells) == 9 and cells[7].is_integer() for cells in table)  # else it is MOT15's place in the world
-    if table and not classed and own.exists() and len(classes) > 1:
-        raise ValueError(
-            f"{own.name} names several classes, so each line needs nine values, with a class as the eighth"
-        )
     for cells in table:
         if len(cells) != len(table[0]):
             raise ValueError(f"a line has {len(cells)} values, and the first has {len(table[0])}")
         number, identity, left, top, width, height, *more = cells
-        kind = int(more[1]) if classed and more[1] > 0 else 1
+        if classed and more[1] > 0:
+            kind = int(more[1])
+        elif classes is _CLASSES or len(classes) <= 1:
+            kind = 1
+        else:
+            raise ValueError(f"{own.name} names several classes, so each line needs one as the eighth of nine values")
         its_rows = rows[int(number)]
         if kind in classes:
             box = [left - 1, top - 1, left - 1 + width, top - 1 + height]  # it counts pixels from 1
